@@ -1,0 +1,46 @@
+# CMake does the work; docs/contributing.md describes each target.
+BUILD ?= build
+JOBS ?= $(shell nproc)
+MAKEFLAGS += --no-print-directory
+export OVERSPILL_BUILD = $(abspath $(BUILD))
+
+.PHONY: all demo test gpu-check torch test-torch examples bench wheel sdist deb lint format clean
+
+all: $(BUILD)/Makefile
+	@cmake --build $(BUILD) --parallel $(JOBS) -- --quiet
+
+$(BUILD)/Makefile:
+	@scripts/setup build
+	@cmake -S . -B $(BUILD) -G 'Unix Makefiles' -DOVERSPILL_DEV=ON -DOVERSPILL_SANITIZE=$(SANITIZE) \
+		-DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF --log-level=WARNING
+
+demo: all
+	@scripts/demo
+
+test: all
+	@scripts/setup test
+	@cd $(BUILD) && ctest --parallel $(JOBS) --output-on-failure $(CTEST)
+
+gpu-check: all
+	@python3 -m tests.gpu_check
+
+torch: all
+	@scripts/install-torch
+
+test-torch: torch
+	@python3 -m unittest discover --start-directory tests/pytorch --top-level-directory .
+
+examples: torch
+	@python3 examples/run_all.py
+
+bench: all
+	@python3 -m bench $(BENCH)
+
+wheel sdist deb:
+	@packaging/build $@
+
+lint format: all
+	@scripts/$@
+
+clean:
+	rm -rf $(BUILD) dist

@@ -1,0 +1,62 @@
+"""Runs programs alone or under overspill, on the simulator or on a real card."""
+
+import json
+import os
+import signal
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("OVERSPILL_BUILD", ROOT / "build"))
+OVERSPILL = BUILD / "bin/overspill"
+LIBRARY = BUILD / "lib/liboverspill.so"
+SIMGPU = BUILD / "bin/simgpu"
+PROGRAMS = BUILD / "tests/bin"
+ON_CARD = os.environ.get("TEST_ON_CARD") == "1"
+
+MIB = 1 << 20
+GIB = 1 << 30
+
+simulator_only = unittest.skipIf(ON_CARD, "needs the simulator")
+
+
+def run(*command, env=None, timeout=60, stdin=None, cwd=None):
+    """Runs a command to its end. Past the time limit its whole process group is killed."""
+    with subprocess.Popen(
+        [str(word) for word in command],
+        env={**os.environ, **(env or {})},
+        cwd=cwd,
+        stdin=subprocess.DEVNULL if stdin is None else subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        encoding="utf-8",
+        errors="surrogateescape",
+        start_new_session=True,
+    ) as process:
+        try:
+            out, err = process.communicate(stdin, timeout)
+        except subprocess.TimeoutExpired:
+            os.killpg(process.pid, signal.SIGKILL)
+            raise AssertionError(f"{command} hung:\n{process.communicate()[1]}") from None
+    return subprocess.CompletedProcess(command, process.returncode, out, err)
+
+
+def machine(gpus="1G", sim=()):
+    """The words that put a command on a machine with these cards."""
+    return [] if ON_CARD else [SIMGPU, "--gpus", gpus, *sim, "--"]
+
+
+def alone(*command, gpus="1G", sim=(), **how):
+    return run(*machine(gpus, sim), *command, **how)
+
+
+def overspill(*command, options=(), gpus="1G", sim=(), **how):
+    """Runs a command under overspill. The result's `summary` is the --summary JSON."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "summary.json")
+        words = [OVERSPILL, "--summary", path, *options, "--", *command]
+        result = alone(*words, gpus=gpus, sim=sim, **how)
+        result.summary = json.loads(path.read_text() or "null") if path.exists() else None
+    return result
