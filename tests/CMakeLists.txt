@@ -11,11 +11,26 @@ endfunction()
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+# A path to the simulator in a test program would keep it off the real card, and an absolute one
+# would tie the build folder to this machine.
+set(CMAKE_SKIP_BUILD_RPATH ON)
+add_link_options("LINKER:-rpath,$ORIGIN")
 add_parts(*)
+
+# harness.py preloads a sanitizer's runtime, so that programs built without it can load our library.
+if(OVERSPILL_SANITIZE MATCHES "address")
+  set(runtime libasan.so)
+elseif(OVERSPILL_SANITIZE MATCHES "thread")
+  set(runtime libtsan.so)
+endif()
+if(runtime)
+  execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=${runtime}
+                  OUTPUT_FILE ${PROJECT_BINARY_DIR}/sanitizer-runtime)
+endif()
 
 # These areas install large things, so they have targets of their own.
 file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.py)
-list(FILTER modules EXCLUDE REGEX "^(pytorch|packages)/")
+list(FILTER modules EXCLUDE REGEX "^(pytorch|packages|frameworks)/")
 foreach(module ${modules})
   string(REGEX REPLACE "/test_(.*)\\.py" ".\\1" name ${module})
   add_test(NAME ${name} COMMAND ${Python3_EXECUTABLE} -m unittest tests/${module}

@@ -16,17 +16,40 @@ SIMGPU = BUILD / "bin/simgpu"
 PROGRAMS = BUILD / "tests/bin"
 ON_CARD = os.environ.get("TEST_ON_CARD") == "1"
 
+# In a build with sanitizers, the path of their runtime; otherwise "".
+_runtime = BUILD / "sanitizer-runtime"
+SANITIZER = _runtime.read_text().strip() if _runtime.exists() else ""
+
 MIB = 1 << 20
 GIB = 1 << 30
 
 simulator_only = unittest.skipIf(ON_CARD, "needs the simulator")
+unsanitized_only = unittest.skipIf(SANITIZER, "a sanitizer's runtime would be in the way")
+
+
+def environment(extra=None):
+    """What every test's command starts with: none of the user's own overspill settings."""
+    env = {
+        name: value
+        for name, value in os.environ.items()
+        if name == "OVERSPILL_BUILD" or not name.startswith("OVERSPILL_")
+    }
+    if SANITIZER:
+        # Shells and Python keep their memory to the end, so a test has to ask for the leak check.
+        env["ASAN_OPTIONS"] = "verify_asan_link_order=0:allocator_may_return_null=1:detect_leaks=0"
+        env["UBSAN_OPTIONS"] = "print_stacktrace=1"
+        env["TSAN_OPTIONS"] = "halt_on_error=1:die_after_fork=0:atexit_sleep_ms=0"
+    env.update(extra or {})
+    if SANITIZER:
+        env["LD_PRELOAD"] = ":".join(filter(None, [env.get("LD_PRELOAD"), SANITIZER]))
+    return env
 
 
 def run(*command, env=None, timeout=60, stdin=None, cwd=None):
     """Runs a command to its end. Past the time limit its whole process group is killed."""
     with subprocess.Popen(
         [str(word) for word in command],
-        env={**os.environ, **(env or {})},
+        env=environment(env),
         cwd=cwd,
         stdin=subprocess.DEVNULL if stdin is None else subprocess.PIPE,
         stdout=subprocess.PIPE,
