@@ -1,0 +1,2 @@
+add_library(driver STATIC driver.c)
+target_link_libraries(driver PUBLIC common ${CMAKE_DL_LIBS} pthread)

@@ -1,0 +1,58 @@
+#include "driver/driver.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdatomic.h>
+
+struct driver cu;
+
+void *driver_dlsym(void *handle, const char *name)
+{
+    static void *(*_Atomic real)(void *, const char *);
+    void *(*look_up)(void *, const char *) = real;
+
+    if (!look_up)
+        real = look_up = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
+    /* No tail call: RTLD_NEXT must mean "after this library". */
+    void *volatile found = look_up(handle, name);
+    return found;
+}
+
+/* Where the driver is global, other preloaded libraries may wrap it, and stay in the chain. */
+static void *resolve(void *library, bool global, const char *name)
+{
+    void *own = driver_dlsym(library, name);
+
+    return own && global ? driver_dlsym(RTLD_NEXT, name) : own;
+}
+
+bool driver_load(bool may_open)
+{
+    static pthread_mutex_t publishing = PTHREAD_MUTEX_INITIALIZER;
+    static atomic_bool loaded;
+
+    if (loaded)
+        return true;
+
+    /* No lock is held over the loader's calls: a constructor may be calling us under its lock. */
+    struct driver found = {.library =
+                               dlopen("libcuda.so.1", RTLD_LAZY | (may_open ? 0 : RTLD_NOLOAD))};
+    if (!found.library)
+        return false;
+    const char *plain = "cuCtxGetApiVersion";
+    void *next = driver_dlsym(RTLD_NEXT, plain);
+    bool global = next && next == driver_dlsym(found.library, plain);
+
+#define RESOLVE(name, ...) found.name = resolve(found.library, global, #name);
+#define RESOLVE_HOOKED(name, twin, ...) WITH_TWIN_##twin(RESOLVE, name, )
+    ALL_HOOKS(RESOLVE_HOOKED)
+    UNHOOKED_CALLS(RESOLVE)
+    (void)dlerror();
+
+    pthread_mutex_lock(&publishing);
+    if (!loaded)
+        cu = found;
+    loaded = true;
+    pthread_mutex_unlock(&publishing);
+    return true;
+}

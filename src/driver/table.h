@@ -1,0 +1,436 @@
+/* table.h: every driver call that we hook or make. The real pointers, the exported entry points and
+ * the look-ups all derive from it.
+ *
+ * A hook is X(symbol, twin, first CUDA version, flags, (parameters), (arguments), body).
+ * `twin` names its per-thread-stream variant; hooks/entry.h explains the flags and bodies.
+ *
+ * Submissions that cannot reach our memory are not listed: host functions, copies between arrays
+ * and the host, and advice on managed memory. */
+#ifndef OVERSPILL_DRIVER_TABLE_H
+#define OVERSPILL_DRIVER_TABLE_H
+
+/* The newest CUDA version whose entry points were all considered here. */
+#define TABLE_VERSION 13000
+
+/* clang-format off */
+
+/* Start-up and look-ups. */
+#define LOOKUP_HOOKS(X) \
+    X(cuInit, ALONE, 2000, EARLY, (unsigned flags), (flags), init) \
+    X(cuGetProcAddress, ALONE, 11030, EARLY, \
+      (const char *name, void **out, int version, uint64_t flags), (name, out, version, flags), \
+      proc_address) \
+    X(cuGetProcAddress_v2, ALONE, 12000, EARLY, \
+      (const char *name, void **out, int version, uint64_t flags, unsigned *status), \
+      (name, out, version, flags, status), proc_address_v2)
+
+/* Allocating, freeing, asking and sharing. */
+#define MEMORY_HOOKS(X) \
+    X(cuMemAlloc_v2, ALONE, 3020, 0, (CUdeviceptr *out, size_t bytes), (out, bytes), alloc_plain) \
+    X(cuMemAllocPitch_v2, ALONE, 3020, 0, \
+      (CUdeviceptr *out, size_t *pitch, size_t width, size_t height, unsigned element), \
+      (out, pitch, width, height, element), alloc_pitched) \
+    X(cuMemFree_v2, ALONE, 3020, 0, (CUdeviceptr addr), (addr), free_plain) \
+    X(cuMemAllocAsync, PTSZ, 11020, 0, (CUdeviceptr *out, size_t bytes, CUstream stream), \
+      (out, bytes, stream), alloc_ordered) \
+    X(cuMemAllocFromPoolAsync, PTSZ, 11020, 0, \
+      (CUdeviceptr *out, size_t bytes, CUmemoryPool pool, CUstream stream), \
+      (out, bytes, pool, stream), alloc_from_pool) \
+    X(cuMemFreeAsync, PTSZ, 11020, 0, (CUdeviceptr addr, CUstream stream), (addr, stream), \
+      free_ordered) \
+    X(cuMemPoolCreate, ALONE, 11020, 0, (CUmemoryPool *out, const CUmemPoolProps *props), \
+      (out, props), create_pool) \
+    X(cuMemPoolDestroy, ALONE, 11020, 0, (CUmemoryPool pool), (pool), destroy_pool) \
+    X(cuMemPoolSetAccess, ALONE, 11020, 0, \
+      (CUmemoryPool pool, const CUmemAccessDesc *access, size_t count), (pool, access, count), \
+      set_pool_access) \
+    X(cuMemGetInfo_v2, ALONE, 3020, 0, (size_t *free_bytes, size_t *total_bytes), \
+      (free_bytes, total_bytes), memory_info) \
+    X(cuDeviceTotalMem_v2, ALONE, 3020, 0, (size_t *bytes, CUdevice device), (bytes, device), \
+      total_memory) \
+    X(cuMemGetAddressRange_v2, ALONE, 3020, 0, \
+      (CUdeviceptr *base, size_t *size, CUdeviceptr addr), (base, size, addr), HEAP(query_range)) \
+    X(cuPointerGetAttribute, ALONE, 4000, 0, (void *data, unsigned attribute, CUdeviceptr addr), \
+      (data, attribute, addr), HEAP(query_attribute)) \
+    X(cuPointerGetAttributes, ALONE, 7000, 0, \
+      (unsigned count, unsigned *attributes, void **data, CUdeviceptr addr), \
+      (count, attributes, data, addr), HEAP(query_attributes)) \
+    X(cuPointerSetAttribute, ALONE, 6000, 0, \
+      (const void *value, unsigned attribute, CUdeviceptr addr), (value, attribute, addr), \
+      HEAP(query_set_attribute)) \
+    X(cuMemGetHandleForAddressRange, ALONE, 11070, 0, \
+      (void *out, CUdeviceptr addr, size_t bytes, unsigned type, unsigned long long flags), \
+      (out, addr, bytes, type, flags), export_range) \
+    X(cuIpcGetMemHandle, ALONE, 4010, 0, (CUipcMemHandle *out, CUdeviceptr addr), (out, addr), \
+      HEAP(ipc_export)) \
+    X(cuIpcOpenMemHandle, ALONE, 4010, RETRIED, \
+      (CUdeviceptr *out, CUipcMemHandle handle, unsigned flags), (out, handle, flags), \
+      open_shared) \
+    X(cuIpcOpenMemHandle_v2, ALONE, 11000, RETRIED, \
+      (CUdeviceptr *out, CUipcMemHandle handle, unsigned flags), (out, handle, flags), \
+      open_shared) \
+    X(cuIpcCloseMemHandle, ALONE, 4010, 0, (CUdeviceptr addr), (addr), HEAP(ipc_close)) \
+    X(cuMemCreate, ALONE, 10020, 0, \
+      (CUmemGenericAllocationHandle *out, size_t bytes, const CUmemAllocationProp *prop, \
+       unsigned long long flags), (out, bytes, prop, flags), HEAP(vmm_create)) \
+    X(cuMemRelease, ALONE, 10020, 0, (CUmemGenericAllocationHandle handle), (handle), \
+      HEAP(vmm_release)) \
+    X(cuMemMap, ALONE, 10020, RETRIED, \
+      (CUdeviceptr addr, size_t bytes, size_t offset, CUmemGenericAllocationHandle handle, \
+       unsigned long long flags), (addr, bytes, offset, handle, flags), HEAP(vmm_map)) \
+    X(cuMemUnmap, ALONE, 10020, 0, (CUdeviceptr addr, size_t bytes), (addr, bytes), \
+      HEAP(vmm_unmap)) \
+    X(cuMemSetAccess, ALONE, 10020, RETRIED, \
+      (CUdeviceptr addr, size_t bytes, const CUmemAccessDesc *access, size_t count), \
+      (addr, bytes, access, count), HEAP(vmm_set_access)) \
+    X(cuMemGetAccess, ALONE, 10020, 0, \
+      (unsigned long long *flags, const CUmemLocation *location, CUdeviceptr addr), \
+      (flags, location, addr), HEAP(vmm_get_access)) \
+    X(cuMemRetainAllocationHandle, ALONE, 11000, 0, \
+      (CUmemGenericAllocationHandle *out, void *addr), (out, addr), HEAP(vmm_retain)) \
+    X(cuMemGetAllocationPropertiesFromHandle, ALONE, 10020, 0, \
+      (CUmemAllocationProp *out, CUmemGenericAllocationHandle handle), (out, handle), \
+      HEAP(vmm_properties)) \
+    X(cuMemExportToShareableHandle, ALONE, 10020, 0, \
+      (void *out, CUmemGenericAllocationHandle handle, unsigned type, unsigned long long flags), \
+      (out, handle, type, flags), export_handle) \
+    X(cuMemImportFromShareableHandle, ALONE, 10020, 0, \
+      (CUmemGenericAllocationHandle *out, void *shared, unsigned type), (out, shared, type), \
+      HEAP(vmm_import)) \
+    X(cuMulticastBindMem, ALONE, 12010, 0, \
+      (CUmemGenericAllocationHandle group, size_t at, CUmemGenericAllocationHandle handle, \
+       size_t offset, size_t bytes, unsigned long long flags), \
+      (group, at, handle, offset, bytes, flags), bind_handle) \
+    X(cuMulticastBindAddr, ALONE, 12010, 0, \
+      (CUmemGenericAllocationHandle group, size_t at, CUdeviceptr addr, size_t bytes, \
+       unsigned long long flags), (group, at, addr, bytes, flags), bind_range)
+
+/* The lives of contexts and captures, and peer access. */
+#define CONTEXT_HOOKS(X) \
+    X(cuCtxCreate_v2, ALONE, 3020, RETRIED, (CUcontext *out, unsigned flags, CUdevice device), \
+      (out, flags, device), CREATE_CONTEXT) \
+    X(cuCtxCreate_v3, ALONE, 11040, RETRIED, \
+      (CUcontext *out, void *affinity, int count, unsigned flags, CUdevice device), \
+      (out, affinity, count, flags, device), CREATE_CONTEXT) \
+    X(cuCtxCreate_v4, ALONE, 12050, RETRIED, \
+      (CUcontext *out, void *params, unsigned flags, CUdevice device), \
+      (out, params, flags, device), CREATE_CONTEXT) \
+    X(cuCtxDestroy, ALONE, 2000, GATED, (CUcontext context), (context), destroy_context) \
+    X(cuCtxDestroy_v2, ALONE, 4000, GATED, (CUcontext context), (context), destroy_context) \
+    X(cuDevicePrimaryCtxRetain, ALONE, 7000, RETRIED, (CUcontext *out, CUdevice device), \
+      (out, device), retain_primary) \
+    X(cuDevicePrimaryCtxRelease, ALONE, 7000, GATED, (CUdevice device), (device), \
+      release_primary) \
+    X(cuDevicePrimaryCtxRelease_v2, ALONE, 11000, GATED, (CUdevice device), (device), \
+      release_primary) \
+    X(cuDevicePrimaryCtxReset, ALONE, 7000, GATED, (CUdevice device), (device), reset_primary) \
+    X(cuDevicePrimaryCtxReset_v2, ALONE, 11000, GATED, (CUdevice device), (device), \
+      reset_primary) \
+    X(cuCtxEnablePeerAccess, ALONE, 4000, RETRIED, (CUcontext peer, unsigned flags), \
+      (peer, flags), HEAP(peers_enable)) \
+    X(cuCtxDisablePeerAccess, ALONE, 4000, 0, (CUcontext peer), (peer), HEAP(peers_disable)) \
+    X(cuStreamBeginCapture, PTSZ, 10000, GATED, (CUstream stream), (stream), BEGIN_CAPTURE) \
+    X(cuStreamBeginCapture_v2, PTSZ, 10010, GATED, (CUstream stream, unsigned mode), \
+      (stream, mode), BEGIN_CAPTURE) \
+    X(cuStreamBeginCaptureToGraph, PTSZ, 12030, GATED, \
+      (CUstream stream, CUgraph graph, const CUgraphNode *after, const void *edges, size_t count, \
+       unsigned mode), (stream, graph, after, edges, count, mode), BEGIN_CAPTURE) \
+    X(cuStreamEndCapture, PTSZ, 10000, 0, (CUstream stream, CUgraph *out), (stream, out), \
+      end_capture) \
+    X(cuStreamDestroy, ALONE, 2000, 0, (CUstream stream), (stream), destroy_stream) \
+    X(cuStreamDestroy_v2, ALONE, 4000, 0, (CUstream stream), (stream), destroy_stream)
+
+/* Kernels and graphs. */
+#define LAUNCH_HOOKS(X) \
+    X(cuLaunchKernel, PTSZ, 4000, GATED | RETRIED, \
+      (CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, \
+       unsigned bz, unsigned shared, CUstream stream, void **params, void **extra), \
+      (function, gx, gy, gz, bx, by, bz, shared, stream, params, extra), LAUNCH(extra)) \
+    X(cuLaunchKernelEx, PTSZ_INDIRECT, 11060, GATED | RETRIED, \
+      (const void *config, CUfunction function, void **params, void **extra), \
+      (config, function, params, extra), LAUNCH(extra)) \
+    X(cuLaunchCooperativeKernel, PTSZ, 9000, GATED | RETRIED, \
+      (CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, \
+       unsigned bz, unsigned shared, CUstream stream, void **params), \
+      (function, gx, gy, gz, bx, by, bz, shared, stream, params), LAUNCH(NULL)) \
+    X(cuLaunchCooperativeKernelMultiDevice, ALONE, 9000, GATED, \
+      (CUDA_LAUNCH_PARAMS *launches, unsigned count, unsigned flags), (launches, count, flags), \
+      launch_on_several) \
+    X(cuGraphInstantiate, ALONE, 10000, RETRIED, \
+      (CUgraphExec *out, CUgraph graph, CUgraphNode *culprit, char *log, size_t log_size), \
+      (out, graph, culprit, log, log_size), INSTANTIATE) \
+    X(cuGraphInstantiate_v2, ALONE, 11000, RETRIED, \
+      (CUgraphExec *out, CUgraph graph, CUgraphNode *culprit, char *log, size_t log_size), \
+      (out, graph, culprit, log, log_size), INSTANTIATE) \
+    X(cuGraphInstantiateWithFlags, ALONE, 11040, RETRIED, \
+      (CUgraphExec *out, CUgraph graph, unsigned long long flags), (out, graph, flags), \
+      INSTANTIATE) \
+    X(cuGraphInstantiateWithParams, PTSZ_INDIRECT, 12000, GATED | RETRIED, \
+      (CUgraphExec *out, CUgraph graph, void *params), (out, graph, params), INSTANTIATE) \
+    X(cuGraphExecUpdate, ALONE, 10020, RETRIED, \
+      (CUgraphExec exec, CUgraph graph, CUgraphNode *culprit, unsigned *result), \
+      (exec, graph, culprit, result), UPDATE) \
+    X(cuGraphExecUpdate_v2, ALONE, 12000, RETRIED, \
+      (CUgraphExec exec, CUgraph graph, void *result), (exec, graph, result), UPDATE) \
+    X(cuGraphExecDestroy, ALONE, 10000, 0, (CUgraphExec exec), (exec), destroy_graph) \
+    X(cuGraphLaunch, PTSZ, 10000, GATED | RETRIED, (CUgraphExec exec, CUstream stream), \
+      (exec, stream), launch_graph) \
+    X(cuModuleUnload, ALONE, 2000, 0, (CUmodule module), (module), UNLOAD) \
+    X(cuLibraryUnload, ALONE, 12000, 0, (CUlibrary library), (library), UNLOAD)
+
+/* Copies and memsets. The last column describes the call as a struct transfer. */
+#define TRANSFER_HOOKS(X) \
+    X(cuMemcpy, PTDS, 4000, GATED | WAITS, (CUdeviceptr dst, CUdeviceptr src, size_t bytes), \
+      (dst, src, bytes), line(any(dst), any(src), bytes)) \
+    X(cuMemcpyAsync, PTSZ, 4000, GATED, \
+      (CUdeviceptr dst, CUdeviceptr src, size_t bytes, CUstream stream), \
+      (dst, src, bytes, stream), line(any(dst), any(src), bytes)) \
+    X(cuMemcpyHtoD_v2, PTDS, 3020, GATED | WAITS, \
+      (CUdeviceptr dst, const void *src, size_t bytes), (dst, src, bytes), \
+      line(device(dst), host(src), bytes)) \
+    X(cuMemcpyHtoDAsync_v2, PTSZ, 3020, GATED, \
+      (CUdeviceptr dst, const void *src, size_t bytes, CUstream stream), \
+      (dst, src, bytes, stream), line(device(dst), host(src), bytes)) \
+    X(cuMemcpyDtoH_v2, PTDS, 3020, GATED | WAITS, (void *dst, CUdeviceptr src, size_t bytes), \
+      (dst, src, bytes), line(host(dst), device(src), bytes)) \
+    X(cuMemcpyDtoHAsync_v2, PTSZ, 3020, GATED, \
+      (void *dst, CUdeviceptr src, size_t bytes, CUstream stream), (dst, src, bytes, stream), \
+      line(host(dst), device(src), bytes)) \
+    X(cuMemcpyDtoD_v2, PTDS, 3020, GATED | WAITS, \
+      (CUdeviceptr dst, CUdeviceptr src, size_t bytes), (dst, src, bytes), \
+      line(device(dst), device(src), bytes)) \
+    X(cuMemcpyDtoDAsync_v2, PTSZ, 3020, GATED, \
+      (CUdeviceptr dst, CUdeviceptr src, size_t bytes, CUstream stream), \
+      (dst, src, bytes, stream), line(device(dst), device(src), bytes)) \
+    X(cuMemcpyPeer, PTDS, 4000, GATED | WAITS, \
+      (CUdeviceptr dst, CUcontext to, CUdeviceptr src, CUcontext from, size_t bytes), \
+      (dst, to, src, from, bytes), line(peer(dst, to), peer(src, from), bytes)) \
+    X(cuMemcpyPeerAsync, PTSZ, 4000, GATED, \
+      (CUdeviceptr dst, CUcontext to, CUdeviceptr src, CUcontext from, size_t bytes, \
+       CUstream stream), (dst, to, src, from, bytes, stream), \
+      line(peer(dst, to), peer(src, from), bytes)) \
+    X(cuMemcpyDtoA_v2, PTDS, 3020, GATED | WAITS, \
+      (CUarray dst, size_t at, CUdeviceptr src, size_t bytes), (dst, at, src, bytes), \
+      line(array(dst, at), device(src), bytes)) \
+    X(cuMemcpyAtoD_v2, PTDS, 3020, GATED | WAITS, \
+      (CUdeviceptr dst, CUarray src, size_t at, size_t bytes), (dst, src, at, bytes), \
+      line(device(dst), array(src, at), bytes)) \
+    X(cuMemcpy2D_v2, PTDS, 3020, GATED | WAITS, (const CUDA_MEMCPY2D *copy), (copy), plane(copy)) \
+    X(cuMemcpy2DAsync_v2, PTSZ, 3020, GATED, (const CUDA_MEMCPY2D *copy, CUstream stream), \
+      (copy, stream), plane(copy)) \
+    X(cuMemcpy2DUnaligned_v2, PTDS, 3020, GATED | WAITS, (const CUDA_MEMCPY2D *copy), (copy), \
+      plane(copy)) \
+    X(cuMemcpy3D_v2, PTDS, 3020, GATED | WAITS, (const CUDA_MEMCPY3D *copy), (copy), \
+      transfer_of(copy)) \
+    X(cuMemcpy3DAsync_v2, PTSZ, 3020, GATED, (const CUDA_MEMCPY3D *copy, CUstream stream), \
+      (copy, stream), transfer_of(copy)) \
+    X(cuMemcpy3DPeer, PTDS, 4000, GATED | WAITS, (const CUDA_MEMCPY3D_PEER *copy), (copy), \
+      transfer_of(copy)) \
+    X(cuMemcpy3DPeerAsync, PTSZ, 4000, GATED, (const CUDA_MEMCPY3D_PEER *copy, CUstream stream), \
+      (copy, stream), transfer_of(copy)) \
+    X(cuMemsetD8_v2, PTDS, 3020, GATED, (CUdeviceptr dst, unsigned char value, size_t count), \
+      (dst, value, count), fill(dst, 0, value, sizeof value, count, 1)) \
+    X(cuMemsetD8Async, PTSZ, 3020, GATED, \
+      (CUdeviceptr dst, unsigned char value, size_t count, CUstream stream), \
+      (dst, value, count, stream), fill(dst, 0, value, sizeof value, count, 1)) \
+    X(cuMemsetD16_v2, PTDS, 3020, GATED, (CUdeviceptr dst, unsigned short value, size_t count), \
+      (dst, value, count), fill(dst, 0, value, sizeof value, count, 1)) \
+    X(cuMemsetD16Async, PTSZ, 3020, GATED, \
+      (CUdeviceptr dst, unsigned short value, size_t count, CUstream stream), \
+      (dst, value, count, stream), fill(dst, 0, value, sizeof value, count, 1)) \
+    X(cuMemsetD32_v2, PTDS, 3020, GATED, (CUdeviceptr dst, unsigned value, size_t count), \
+      (dst, value, count), fill(dst, 0, value, sizeof value, count, 1)) \
+    X(cuMemsetD32Async, PTSZ, 3020, GATED, \
+      (CUdeviceptr dst, unsigned value, size_t count, CUstream stream), \
+      (dst, value, count, stream), fill(dst, 0, value, sizeof value, count, 1)) \
+    X(cuMemsetD2D8_v2, PTDS, 3020, GATED, \
+      (CUdeviceptr dst, size_t pitch, unsigned char value, size_t width, size_t height), \
+      (dst, pitch, value, width, height), fill(dst, pitch, value, sizeof value, width, height)) \
+    X(cuMemsetD2D8Async, PTSZ, 3020, GATED, \
+      (CUdeviceptr dst, size_t pitch, unsigned char value, size_t width, size_t height, \
+       CUstream stream), (dst, pitch, value, width, height, stream), \
+      fill(dst, pitch, value, sizeof value, width, height)) \
+    X(cuMemsetD2D16_v2, PTDS, 3020, GATED, \
+      (CUdeviceptr dst, size_t pitch, unsigned short value, size_t width, size_t height), \
+      (dst, pitch, value, width, height), fill(dst, pitch, value, sizeof value, width, height)) \
+    X(cuMemsetD2D16Async, PTSZ, 3020, GATED, \
+      (CUdeviceptr dst, size_t pitch, unsigned short value, size_t width, size_t height, \
+       CUstream stream), (dst, pitch, value, width, height, stream), \
+      fill(dst, pitch, value, sizeof value, width, height)) \
+    X(cuMemsetD2D32_v2, PTDS, 3020, GATED, \
+      (CUdeviceptr dst, size_t pitch, unsigned value, size_t width, size_t height), \
+      (dst, pitch, value, width, height), fill(dst, pitch, value, sizeof value, width, height)) \
+    X(cuMemsetD2D32Async, PTSZ, 3020, GATED, \
+      (CUdeviceptr dst, size_t pitch, unsigned value, size_t width, size_t height, \
+       CUstream stream), (dst, pitch, value, width, height, stream), \
+      fill(dst, pitch, value, sizeof value, width, height))
+
+/* Lists of copies. */
+#define BATCH_HOOKS(X) \
+    X(cuMemcpyBatchAsync, PTSZ, 12080, GATED, \
+      (CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes, size_t count, \
+       CUmemcpyAttributes *attributes, size_t *starts, size_t attribute_count, size_t *failed, \
+       CUstream stream), \
+      (dsts, srcs, sizes, count, attributes, starts, attribute_count, failed, stream), \
+      LINES(failed)) \
+    X(cuMemcpyBatchAsync_v2, PTSZ, 13000, GATED, \
+      (CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes, size_t count, \
+       CUmemcpyAttributes *attributes, size_t *starts, size_t attribute_count, CUstream stream), \
+      (dsts, srcs, sizes, count, attributes, starts, attribute_count, stream), LINES(NULL)) \
+    X(cuMemcpy3DBatchAsync, PTSZ, 12080, GATED, \
+      (size_t count, CUDA_MEMCPY3D_BATCH_OP *ops, size_t *failed, unsigned long long flags, \
+       CUstream stream), (count, ops, failed, flags, stream), \
+      BOXES(failed, real(1, op, NULL, flags, stream))) \
+    X(cuMemcpy3DBatchAsync_v2, PTSZ, 13000, GATED, \
+      (size_t count, CUDA_MEMCPY3D_BATCH_OP *ops, unsigned long long flags, CUstream stream), \
+      (count, ops, flags, stream), BOXES(NULL, real(1, op, flags, stream)))
+
+/* Calls that need only their flags. */
+#define PASSED_HOOKS(X) \
+    X(cuCtxSynchronize, ALONE, 2000, WAITS, (void), (), PASS) \
+    X(cuCtxSynchronize_v2, ALONE, 13000, WAITS, (CUcontext context), (context), PASS) \
+    X(cuStreamSynchronize, PTSZ, 2000, WAITS, (CUstream stream), (stream), PASS) \
+    X(cuEventSynchronize, ALONE, 2000, WAITS, (CUevent event), (event), PASS) \
+    X(cuLaunch, ALONE, 2000, GATED | RETRIED, (CUfunction function), (function), PASS) \
+    X(cuLaunchGrid, ALONE, 2000, GATED | RETRIED, (CUfunction function, int width, int height), \
+      (function, width, height), PASS) \
+    X(cuLaunchGridAsync, ALONE, 2000, GATED | RETRIED, \
+      (CUfunction function, int width, int height, CUstream stream), \
+      (function, width, height, stream), PASS) \
+    X(cuGraphUpload, PTSZ, 11010, GATED | RETRIED, (CUgraphExec exec, CUstream stream), \
+      (exec, stream), PASS) \
+    X(cuStreamWaitValue32, PTSZ, 8000, GATED, \
+      (CUstream stream, CUdeviceptr addr, uint32_t value, unsigned flags), \
+      (stream, addr, value, flags), PASS) \
+    X(cuStreamWaitValue64, PTSZ, 9000, GATED, \
+      (CUstream stream, CUdeviceptr addr, uint64_t value, unsigned flags), \
+      (stream, addr, value, flags), PASS) \
+    X(cuStreamWriteValue32, PTSZ, 8000, GATED, \
+      (CUstream stream, CUdeviceptr addr, uint32_t value, unsigned flags), \
+      (stream, addr, value, flags), PASS) \
+    X(cuStreamWriteValue64, PTSZ, 9000, GATED, \
+      (CUstream stream, CUdeviceptr addr, uint64_t value, unsigned flags), \
+      (stream, addr, value, flags), PASS) \
+    X(cuStreamBatchMemOp, PTSZ, 8000, GATED, \
+      (CUstream stream, unsigned count, void *ops, unsigned flags), (stream, count, ops, flags), \
+      PASS) \
+    X(cuStreamWaitValue32_v2, PTSZ, 11070, GATED, \
+      (CUstream stream, CUdeviceptr addr, uint32_t value, unsigned flags), \
+      (stream, addr, value, flags), PASS) \
+    X(cuStreamWaitValue64_v2, PTSZ, 11070, GATED, \
+      (CUstream stream, CUdeviceptr addr, uint64_t value, unsigned flags), \
+      (stream, addr, value, flags), PASS) \
+    X(cuStreamWriteValue32_v2, PTSZ, 11070, GATED, \
+      (CUstream stream, CUdeviceptr addr, uint32_t value, unsigned flags), \
+      (stream, addr, value, flags), PASS) \
+    X(cuStreamWriteValue64_v2, PTSZ, 11070, GATED, \
+      (CUstream stream, CUdeviceptr addr, uint64_t value, unsigned flags), \
+      (stream, addr, value, flags), PASS) \
+    X(cuStreamBatchMemOp_v2, PTSZ, 11070, GATED, \
+      (CUstream stream, unsigned count, void *ops, unsigned flags), (stream, count, ops, flags), \
+      PASS) \
+    X(cuMemBatchDecompressAsync, PTSZ, 12060, GATED, \
+      (void *ops, size_t count, unsigned flags, size_t *failed, CUstream stream), \
+      (ops, count, flags, failed, stream), PASS) \
+    X(cuArrayCreate_v2, ALONE, 3020, RETRIED, (CUarray *out, const void *shape), (out, shape), \
+      PASS) \
+    X(cuArray3DCreate_v2, ALONE, 3020, RETRIED, (CUarray *out, const void *shape), (out, shape), \
+      PASS) \
+    X(cuMipmappedArrayCreate, ALONE, 5000, RETRIED, \
+      (void *out, const void *shape, unsigned levels), (out, shape, levels), PASS) \
+    X(cuModuleLoad, ALONE, 2000, RETRIED, (CUmodule *out, const char *path), (out, path), PASS) \
+    X(cuModuleLoadData, ALONE, 2000, RETRIED, (CUmodule *out, const void *image), (out, image), \
+      PASS) \
+    X(cuModuleLoadDataEx, ALONE, 2010, RETRIED, \
+      (CUmodule *out, const void *image, unsigned count, unsigned *options, void **values), \
+      (out, image, count, options, values), PASS) \
+    X(cuModuleLoadFatBinary, ALONE, 2000, RETRIED, (CUmodule *out, const void *image), \
+      (out, image), PASS) \
+    X(cuModuleGetFunction, ALONE, 2000, RETRIED, \
+      (CUfunction *out, CUmodule module, const char *name), (out, module, name), PASS) \
+    X(cuModuleGetGlobal_v2, ALONE, 3020, RETRIED, \
+      (CUdeviceptr *out, size_t *bytes, CUmodule module, const char *name), \
+      (out, bytes, module, name), PASS) \
+    X(cuLibraryLoadData, ALONE, 12000, RETRIED, \
+      (CUlibrary *out, const void *image, unsigned *jit, void **jit_values, unsigned jit_count, \
+       unsigned *options, void **values, unsigned count), \
+      (out, image, jit, jit_values, jit_count, options, values, count), PASS) \
+    X(cuLibraryLoadFromFile, ALONE, 12000, RETRIED, \
+      (CUlibrary *out, const char *path, unsigned *jit, void **jit_values, unsigned jit_count, \
+       unsigned *options, void **values, unsigned count), \
+      (out, path, jit, jit_values, jit_count, options, values, count), PASS) \
+    X(cuLibraryGetModule, ALONE, 12000, RETRIED, (CUmodule *out, CUlibrary library), \
+      (out, library), PASS) \
+    X(cuLibraryGetGlobal, ALONE, 12000, RETRIED, \
+      (CUdeviceptr *out, size_t *bytes, CUlibrary library, const char *name), \
+      (out, bytes, library, name), PASS) \
+    X(cuKernelGetFunction, ALONE, 12000, RETRIED, (CUfunction *out, CUkernel kernel), \
+      (out, kernel), PASS) \
+    X(cuFuncLoad, ALONE, 12040, RETRIED, (CUfunction function), (function), PASS) \
+    X(cuCtxSetLimit, ALONE, 3010, RETRIED, (unsigned limit, size_t value), (limit, value), PASS) \
+    X(cuGraphicsMapResources, PTSZ, 3000, INTEROP, \
+      (unsigned count, void *resources, CUstream stream), (count, resources, stream), PASS) \
+    X(cuImportExternalMemory, ALONE, 10000, INTEROP, (void *out, const void *description), \
+      (out, description), PASS) \
+    X(cuImportExternalSemaphore, ALONE, 10000, INTEROP, (void *out, const void *description), \
+      (out, description), PASS)
+
+/* Calls that we make but do not hook. */
+#define UNHOOKED_CALLS(X) \
+    X(cuDriverGetVersion, (int *out)) \
+    X(cuGetErrorName, (CUresult error, const char **out)) \
+    X(cuDeviceGetCount, (int *out)) \
+    X(cuDeviceGetName, (char *out, int size, CUdevice device)) \
+    X(cuDeviceGetUuid_v2, (CUuuid *out, CUdevice device)) \
+    X(cuDeviceGetAttribute, (int *out, unsigned attribute, CUdevice device)) \
+    X(cuDeviceGetDefaultMemPool, (CUmemoryPool *out, CUdevice device)) \
+    X(cuDeviceGetMemPool, (CUmemoryPool *out, CUdevice device)) \
+    X(cuDevicePrimaryCtxGetState, (CUdevice device, unsigned *flags, int *active)) \
+    X(cuCtxGetCurrent, (CUcontext *out)) \
+    X(cuCtxGetDevice, (CUdevice *out)) \
+    X(cuCtxPushCurrent_v2, (CUcontext context)) \
+    X(cuCtxPopCurrent_v2, (CUcontext *out)) \
+    X(cuCtxRecordEvent, (CUcontext context, CUevent event)) \
+    X(cuStreamCreate, (CUstream *out, unsigned flags)) \
+    X(cuStreamGetCtx, (CUstream stream, CUcontext *out)) \
+    X(cuStreamIsCapturing, (CUstream stream, unsigned *status)) \
+    X(cuStreamWaitEvent, (CUstream stream, CUevent event, unsigned flags)) \
+    X(cuThreadExchangeStreamCaptureMode, (unsigned *mode)) \
+    X(cuEventCreate, (CUevent *out, unsigned flags)) \
+    X(cuEventRecord, (CUevent event, CUstream stream)) \
+    X(cuEventQuery, (CUevent event)) \
+    X(cuEventDestroy_v2, (CUevent event)) \
+    X(cuEventElapsedTime, (float *milliseconds, CUevent start, CUevent end)) \
+    X(cuMemAddressReserve, \
+      (CUdeviceptr *out, size_t bytes, size_t alignment, CUdeviceptr hint, \
+       unsigned long long flags)) \
+    X(cuMemAddressFree, (CUdeviceptr addr, size_t bytes)) \
+    X(cuMemGetAllocationGranularity, \
+      (size_t *out, const CUmemAllocationProp *prop, unsigned option)) \
+    X(cuMemHostAlloc, (void **out, size_t bytes, unsigned flags)) \
+    X(cuMemHostGetDevicePointer_v2, (CUdeviceptr *out, void *host, unsigned flags)) \
+    X(cuMemFreeHost, (void *host)) \
+    X(cuMemPoolGetAttribute, (CUmemoryPool pool, unsigned attribute, void *out)) \
+    X(cuMemPoolTrimTo, (CUmemoryPool pool, size_t keep)) \
+    X(cuFuncGetParamInfo, (CUfunction function, size_t index, size_t *offset, size_t *size)) \
+    X(cuKernelGetParamInfo, (CUkernel kernel, size_t index, size_t *offset, size_t *size)) \
+    X(cuGraphGetNodes, (CUgraph graph, CUgraphNode *nodes, size_t *count)) \
+    X(cuGraphNodeGetType, (CUgraphNode node, unsigned *out)) \
+    X(cuGraphKernelNodeGetParams_v2, (CUgraphNode node, CUDA_KERNEL_NODE_PARAMS *out)) \
+    X(cuGraphMemcpyNodeGetParams, (CUgraphNode node, CUDA_MEMCPY3D *out)) \
+    X(cuGraphMemsetNodeGetParams, (CUgraphNode node, CUDA_MEMSET_NODE_PARAMS *out)) \
+    X(cuGraphChildGraphNodeGetGraph, (CUgraphNode node, CUgraph *out))
+
+#define ALL_HOOKS(X) \
+    LOOKUP_HOOKS(X) MEMORY_HOOKS(X) CONTEXT_HOOKS(X) LAUNCH_HOOKS(X) TRANSFER_HOOKS(X) \
+    BATCH_HOOKS(X) PASSED_HOOKS(X)
+
+/* clang-format on */
+
+/* WITH_TWIN_##twin(F, symbol, ...) applies F(symbol, per_thread, ...) to a call and its twin. */
+#define WITH_TWIN_ALONE(F, name, ...) F(name, 0, __VA_ARGS__)
+#define WITH_TWIN_PTDS(F, name, ...) F(name, 0, __VA_ARGS__) F(name##_ptds, 1, __VA_ARGS__)
+#define WITH_TWIN_PTSZ(F, name, ...) F(name, 0, __VA_ARGS__) F(name##_ptsz, 1, __VA_ARGS__)
+#define WITH_TWIN_PTSZ_INDIRECT WITH_TWIN_PTSZ /* its stream is inside a struct */
+
+#endif

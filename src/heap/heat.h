@@ -1,0 +1,27 @@
+/* heat.h: what the program's work touches, as the hooks report it. It is only ever a hint.
+ * Every call is thread-safe and takes the heap lock itself. Launches and ranges are reported only
+ * once heap_has_spilled, and with the gate held. */
+#ifndef OVERSPILL_HEAT_H
+#define OVERSPILL_HEAT_H
+
+#include "driver/driver.h"
+
+/* A launch that the driver accepted. `function` may be a CUkernel. */
+void heat_launch(CUfunction function, void **params, void **extra);
+
+/* A range that would cross the link `crossings` times if it were in host RAM. */
+void heat_range(CUdeviceptr addr, size_t bytes, unsigned crossings);
+
+/* While muted, this thread's launches are ignored: the caller knows their operands exactly. */
+void heat_mute(bool muted);
+
+/* A graph's work is reported once, even before any spill, and counts at each launch. */
+void heat_graph_kernel(CUgraphExec exec, CUfunction function, void **params, void **extra);
+void heat_graph_range(CUgraphExec exec, CUdeviceptr addr, size_t bytes);
+void heat_graph_launch(CUgraphExec exec);
+void heat_graph_forget(CUgraphExec exec);
+
+/* A module, library or context is gone, so function handles may be used again. */
+void heat_code_unloaded(void);
+
+#endif

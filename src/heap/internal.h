@@ -1,0 +1,208 @@
+/* internal.h: the heap's own structures.
+ *
+ *     allocation  what the program got from cuMemAlloc and its kin; native, or inside a mapping
+ *     mapping     an address range that shows a block
+ *     block       physical memory: a row of chunks
+ *     chunk       the unit of placement, in VRAM or in host RAM
+ *
+ * The heap lock guards all of them, and every function here needs it unless it says otherwise. */
+#ifndef OVERSPILL_HEAP_INTERNAL_H
+#define OVERSPILL_HEAP_INTERNAL_H
+
+#include <sys/queue.h>
+
+#include "common/size.h"
+#include "heap/heap.h"
+#include "policy/policy.h"
+
+#define GRANULE (2 * MIB)
+#define CHUNK_BYTES (32 * MIB)
+
+enum { MAX_CARDS = LEDGER_CARDS, SLAB_CLASSES = 48 };
+
+/* Bit n stands for the card with ordinal n. */
+typedef uint32_t card_set;
+
+enum tier { TIER_VRAM, TIER_HOST, TIERS };
+
+/* How a card reaches host RAM. */
+enum spillway { SPILLWAY_NONE, SPILLWAY_PINNED, SPILLWAY_VMM };
+
+struct card {
+    CUdevice device;
+    int ledger; /* its number in ledger calls */
+    size_t total;
+    CUmemAllocationProp prop; /* for the VRAM chunks of plain allocations */
+    bool has_vmm;
+
+    /* From the self-test. */
+    bool tested, proven;
+    enum spillway spillway;
+    CUmemLocation host;
+    bool can_migrate;
+    const char *limitation; /* why less works here than was asked for, or null */
+
+    bool overflowed;
+    size_t bytes[TIERS]; /* this process's share of the ledger */
+    size_t block_vram;   /* the part of bytes[TIER_VRAM] that is in blocks */
+    size_t credit;       /* what the real allocator may have before we look at the card again */
+    size_t high_water;   /* of demand, as refuse.c last saw it */
+    CUmemoryPool pool;   /* the one last used */
+    card_set peers, pool_peers;
+    LIST_HEAD(, block) blocks;
+    LIST_HEAD(, slab) slabs[SLAB_CLASSES]; /* those with a free slot */
+};
+
+struct chunk {
+    struct block *block;
+    CUmemGenericAllocationHandle handle;
+    size_t size;
+    enum tier tier;
+    bool pinned;
+    struct policy_heat heat;
+};
+
+struct block {
+    LIST_ENTRY(block) link;
+    struct card *card;
+    uint64_t id;
+    size_t size, chunk_size, count; /* only the last chunk may be short */
+    CUmemAllocationProp prop;
+    void *pinned_host;   /* from cuMemHostAlloc, in place of chunk handles */
+    bool imported;       /* another process owns and pays for it */
+    unsigned references; /* the program's handles to it */
+    LIST_HEAD(, mapping) mappings;
+    struct chunk chunks[];
+};
+
+struct mapping {
+    LIST_ENTRY(mapping) link;
+    struct block *block;
+    CUdeviceptr addr;
+    size_t size;
+    card_set readers, writers;
+    bool programs; /* made by the program's cuMemMap, in the program's reservation */
+    struct allocation *allocation;
+    struct slab *slab;
+};
+
+struct allocation {
+    CUdeviceptr addr;
+    size_t size;
+    struct card *card;
+    CUcontext context;
+    CUmemoryPool pool;       /* if stream-ordered */
+    struct mapping *mapping; /* null if native */
+    uint64_t id;
+    bool sync_memops;
+    bool freed;    /* by the program; the GPU may still be using it */
+    CUevent event; /* completes when it no longer is */
+    TAILQ_ENTRY(allocation) link;
+};
+
+static inline size_t round_up(size_t bytes, size_t unit)
+{
+    return (bytes + unit - 1) / unit * unit;
+}
+
+static inline size_t smaller(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+/* a - b, but not below 0. */
+static inline size_t excess(size_t a, size_t b)
+{
+    return a > b ? a - b : 0;
+}
+
+/* heap.c */
+void heap_lock(void);
+void heap_unlock(void);
+uint64_t heap_new_id(void);
+
+/* card.c. A card is null if it does not exist. Once made, it stays. */
+struct card *card_of(CUdevice device);
+struct card *card_current(void);
+struct card *card_if_used(CUdevice device);
+bool card_migrates(const struct card *card);
+size_t card_reserve(const struct card *card);
+/* Asks the driver. SIZE_MAX if the card has no context to ask in. */
+size_t card_free(struct card *card);
+/* What the program may still take: under --vram, and leaving the reserve. */
+size_t card_room(struct card *card);
+bool card_take(struct card *card, enum tier tier, size_t bytes);
+void card_give(struct card *card, enum tier tier, size_t bytes);
+void card_note_spill(struct card *card);
+
+/* selftest.c: finds the card's spillway, if that is not yet known. */
+void selftest_run(struct card *card);
+
+/* backing.c: driver handles, paid for in the ledger. */
+CUresult backing_create(const struct block *block, enum tier tier, size_t size,
+                        CUmemGenericAllocationHandle *out);
+void backing_release(struct card *card, enum tier tier, size_t size,
+                     CUmemGenericAllocationHandle handle);
+/* Maps and grants access, or does neither. */
+CUresult backing_map(CUmemGenericAllocationHandle handle, CUdeviceptr addr, size_t size,
+                     card_set readers, card_set writers);
+/* Sets what each card in `cards` may do with a mapped range. */
+CUresult backing_grant(CUdeviceptr addr, size_t size, card_set cards, card_set readers,
+                       card_set writers);
+CUresult backing_create_pinned(struct card *card, size_t size, void **out);
+
+/* block.c */
+struct block_shape {
+    size_t size; /* a multiple of GRANULE */
+    CUmemAllocationProp prop;
+    bool whole;    /* one chunk, because the program may export its handle */
+    bool mappable; /* the program will map it, so pinned memory will not do */
+};
+struct block *block_new(struct card *card, size_t size, size_t chunk_size);
+/* Puts the first `vram_bytes` in VRAM, as far as the driver agrees, and the rest in host RAM. */
+CUresult block_create(struct card *card, const struct block_shape *shape, size_t vram_bytes,
+                      bool may_spill, struct block **out);
+/* Frees it if it has no handle and no mapping left. */
+void block_collect(struct block *block);
+void block_pin(struct block *block);
+bool chunk_is_movable(const struct chunk *chunk);
+/* Where the program sees a movable chunk. */
+CUdeviceptr chunk_address(const struct chunk *chunk);
+
+/* mapping.c */
+/* Maps the first `size` bytes of a block at the program's address, with no access yet. */
+CUresult mapping_create_at(struct block *block, CUdeviceptr addr, size_t size,
+                           struct mapping **out);
+/* Maps a whole block at an address of ours, for `cards` to read and write. */
+CUresult mapping_create(struct block *block, card_set cards, struct mapping **out);
+/* Unmaps one of ours, or forgets one that the program has unmapped; then collects the block. */
+void mapping_destroy(struct mapping *mapping);
+struct mapping *mapping_at(CUdeviceptr addr);
+/* The chunk under an address inside the mapping, and the address where that chunk ends. */
+struct chunk *mapping_chunk(const struct mapping *mapping, CUdeviceptr addr, CUdeviceptr *end);
+/* How far from `addr`, up to `bytes`, memory stays in one tier. What is not ours counts as VRAM. */
+size_t mapping_run(CUdeviceptr addr, size_t bytes, enum tier *tier);
+
+/* place.c: a new block wherever there is room, by the rules for reserves, limits and PyTorch.
+ * It may drop the heap lock for a while, and reports a final out-of-memory error to the user. */
+CUresult place_block(struct card *card, const struct block_shape *shape, struct block **out);
+
+/* slab.c: small allocations share one granule. */
+bool slab_suits(size_t bytes);
+CUresult slab_take(struct allocation *allocation);
+void slab_give(struct allocation *allocation);
+struct allocation *slab_allocation_at(const struct mapping *mapping, CUdeviceptr addr);
+
+/* allocation.c */
+bool allocation_register(struct allocation *allocation);
+/* Finds one by its first byte, native or not; the second also takes it out of the register. */
+struct allocation *allocation_starting(CUdeviceptr addr);
+struct allocation *allocation_take(CUdeviceptr addr);
+/* Finds a live one of ours by any of its bytes. */
+struct allocation *allocation_at(CUdeviceptr addr);
+/* Gives a taken allocation's memory back. The GPU must be done with it. */
+void allocation_destroy(struct allocation *allocation);
+/* Destroys what went with a context. */
+void allocation_sweep(CUcontext context);
+
+#endif

@@ -1,0 +1,25 @@
+/* map.h: a hash map from non-zero 64-bit keys to pointers. Zero-initialise it; callers lock. */
+#ifndef OVERSPILL_MAP_H
+#define OVERSPILL_MAP_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct map {
+    struct map_slot {
+        uint64_t key; /* 0 in an empty slot */
+        void *value;
+    } * slots;
+    size_t capacity, count;
+};
+
+void *map_get(const struct map *map, uint64_t key);
+
+/* Adds or replaces. False if there is no memory for it. */
+bool map_put(struct map *map, uint64_t key, void *value);
+
+/* Returns the value that was removed, or null. A later slot may move into the emptied one. */
+void *map_remove(struct map *map, uint64_t key);
+
+#endif

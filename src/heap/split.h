@@ -1,0 +1,42 @@
+/* split.h: copies and memsets that the driver may not take whole: those that span VRAM and host
+ * RAM, and those that name our memory from a card without access to it. Hold the gate. */
+#ifndef OVERSPILL_SPLIT_H
+#define OVERSPILL_SPLIT_H
+
+#include "driver/driver.h"
+
+struct operand {
+    unsigned type;       /* CU_MEMORYTYPE_*; 0 for the source of a memset */
+    CUdeviceptr addr;    /* of the first byte, unless this is an array */
+    size_t pitch, slice; /* bytes from row to row, and from layer to layer */
+    CUcontext context;   /* in a peer copy */
+    CUarray array;
+    size_t x, y, z; /* in the array */
+};
+
+struct transfer {
+    struct operand dst, src;
+    size_t width, height, depth; /* width is in bytes */
+    unsigned value, element;     /* a memset's pattern, and its size in bytes */
+};
+
+/* Null gives an empty transfer. */
+struct transfer transfer_of(const CUDA_MEMCPY3D_PEER *copy);
+
+/* False while every transfer is sure to be plain. Cheap. */
+bool split_watching(void);
+
+/* Counts a transfer of the program's as heat, and says whether it must go through split_submit. */
+bool split_inspect(const struct transfer *transfer);
+
+/* Submits it in pieces. A `blocking` copy to or from the host is complete on return. */
+CUresult split_submit(struct transfer transfer, CUstream stream, bool blocking);
+
+/* Pins what a graph's copy or memset touches: the graph may have noted where the bytes live. */
+void split_pin(const struct transfer *transfer);
+
+/* A pitched copy between device addresses, for the library's own use. It is not counted as heat. */
+CUresult split_copy(CUdeviceptr dst, size_t dst_pitch, CUdeviceptr src, size_t src_pitch,
+                    size_t width, size_t height, CUstream stream);
+
+#endif
