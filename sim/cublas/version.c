@@ -1,0 +1,3 @@
+#include "cublas/runtime.h"
+
+const int runtime_major = SIM_CUBLAS_MAJOR;
