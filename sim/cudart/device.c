@@ -1,0 +1,179 @@
+/* Devices, their primary contexts and their properties. */
+#include "runtime.h"
+
+#include <pthread.h>
+
+enum { MAX_DEVICES = 64 };
+
+CUresult runtime_primary(int device, CUcontext *out)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static CUcontext primaries[MAX_DEVICES];
+
+    if (device < 0 || device >= MAX_DEVICES)
+        return CUDA_ERROR_INVALID_DEVICE;
+    CUresult rc = CUDA_SUCCESS;
+    pthread_mutex_lock(&lock);
+    if (!primaries[device])
+        rc = CU(cuDevicePrimaryCtxRetain, &primaries[device], device);
+    *out = primaries[device];
+    pthread_mutex_unlock(&lock);
+    return rc;
+}
+
+static CUresult select_device(int device)
+{
+    CUcontext context;
+    CUresult rc = runtime_primary(device, &context);
+    return rc ? rc : CU(cuCtxSetCurrent, context);
+}
+
+CUresult runtime_enter(void)
+{
+    CUcontext context = NULL;
+    CUresult rc = driver_start();
+    if (!rc)
+        rc = CU(cuCtxGetCurrent, &context);
+    return rc || context ? rc : select_device(0);
+}
+
+cudaError_t cudaSetDevice(int device)
+{
+    WITHOUT_CONTEXT(select_device(device));
+}
+
+static CUresult current_device(int *device)
+{
+    CUcontext context = NULL;
+    CUresult rc = CU(cuCtxGetCurrent, &context);
+    *device = 0;
+    return rc || !context ? rc : CU(cuCtxGetDevice, device);
+}
+
+cudaError_t cudaGetDevice(int *device)
+{
+    WITHOUT_CONTEXT(current_device(device));
+}
+
+cudaError_t cudaGetDeviceCount(int *count)
+{
+    *count = 0;
+    WITHOUT_CONTEXT(CU(cuDeviceGetCount, count));
+}
+
+cudaError_t cudaDriverGetVersion(int *version)
+{
+    *version = 0;
+    driver_start();
+    (void)CU(cuDriverGetVersion, version);
+    return cudaSuccess;
+}
+
+cudaError_t cudaRuntimeGetVersion(int *version)
+{
+    *version = CUDART_VERSION;
+    return cudaSuccess;
+}
+
+cudaError_t cudaGetDriverEntryPointByVersion(const char *symbol, void **function, unsigned version,
+                                             unsigned long long flags,
+                                             enum cudaDriverEntryPointQueryResult *found)
+{
+    WITHOUT_CONTEXT(driver.get_proc_address(symbol, function, version, flags,
+                                            (CUdriverProcAddressQueryResult *)found));
+}
+
+cudaError_t cudaDeviceSynchronize(void)
+{
+    IN_CONTEXT(CU(cuCtxSynchronize));
+}
+
+cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attribute, int device)
+{
+    WITHOUT_CONTEXT(CU(cuDeviceGetAttribute, value, (CUdevice_attribute)attribute, device));
+}
+
+cudaError_t cudaDeviceGetPCIBusId(char *id, int length, int device)
+{
+    WITHOUT_CONTEXT(CU(cuDeviceGetPCIBusId, id, length, device));
+}
+
+cudaError_t cudaDeviceGetStreamPriorityRange(int *least, int *greatest)
+{
+    IN_CONTEXT(CU(cuCtxGetStreamPriorityRange, least, greatest));
+}
+
+cudaError_t cudaDeviceCanAccessPeer(int *can, int device, int peer)
+{
+    WITHOUT_CONTEXT(CU(cuDeviceCanAccessPeer, can, device, peer));
+}
+
+static CUresult enable_peer(int peer, unsigned flags)
+{
+    CUcontext context;
+    CUresult rc = runtime_primary(peer, &context);
+    return rc ? rc : CU(cuCtxEnablePeerAccess, context, flags);
+}
+
+cudaError_t cudaDeviceEnablePeerAccess(int peer, unsigned flags)
+{
+    IN_CONTEXT(enable_peer(peer, flags));
+}
+
+/* An attribute that is newer than the driver reads as 0. */
+static int attribute(int device, CUdevice_attribute which)
+{
+    int value;
+    return CU(cuDeviceGetAttribute, &value, which, device) ? 0 : value;
+}
+
+static CUresult describe(struct cudaDeviceProp *out, int device)
+{
+#define GET(name) attribute(device, CU_DEVICE_ATTRIBUTE_##name)
+    *out = (struct cudaDeviceProp){
+        .major = GET(COMPUTE_CAPABILITY_MAJOR),
+        .minor = GET(COMPUTE_CAPABILITY_MINOR),
+        .multiProcessorCount = GET(MULTIPROCESSOR_COUNT),
+        .warpSize = GET(WARP_SIZE),
+        .maxThreadsPerBlock = GET(MAX_THREADS_PER_BLOCK),
+        .maxThreadsDim = {GET(MAX_BLOCK_DIM_X), GET(MAX_BLOCK_DIM_Y), GET(MAX_BLOCK_DIM_Z)},
+        .maxGridSize = {GET(MAX_GRID_DIM_X), GET(MAX_GRID_DIM_Y), GET(MAX_GRID_DIM_Z)},
+        .maxThreadsPerMultiProcessor = GET(MAX_THREADS_PER_MULTIPROCESSOR),
+        .maxBlocksPerMultiProcessor = GET(MAX_BLOCKS_PER_MULTIPROCESSOR),
+        .regsPerBlock = GET(MAX_REGISTERS_PER_BLOCK),
+        .regsPerMultiprocessor = GET(MAX_REGISTERS_PER_MULTIPROCESSOR),
+        .sharedMemPerBlock = GET(MAX_SHARED_MEMORY_PER_BLOCK),
+        .sharedMemPerBlockOptin = GET(MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
+        .sharedMemPerMultiprocessor = GET(MAX_SHARED_MEMORY_PER_MULTIPROCESSOR),
+        .reservedSharedMemPerBlock = GET(RESERVED_SHARED_MEMORY_PER_BLOCK),
+        .totalConstMem = GET(TOTAL_CONSTANT_MEMORY),
+        .memPitch = GET(MAX_PITCH),
+        .textureAlignment = GET(TEXTURE_ALIGNMENT),
+        .l2CacheSize = GET(L2_CACHE_SIZE),
+        .memoryBusWidth = GET(GLOBAL_MEMORY_BUS_WIDTH),
+        .pciDomainID = GET(PCI_DOMAIN_ID),
+        .pciBusID = GET(PCI_BUS_ID),
+        .pciDeviceID = GET(PCI_DEVICE_ID),
+        .integrated = GET(INTEGRATED),
+        .canMapHostMemory = GET(CAN_MAP_HOST_MEMORY),
+        .concurrentKernels = GET(CONCURRENT_KERNELS),
+        .asyncEngineCount = GET(ASYNC_ENGINE_COUNT),
+        .unifiedAddressing = GET(UNIFIED_ADDRESSING),
+        .managedMemory = GET(MANAGED_MEMORY),
+        .streamPrioritiesSupported = GET(STREAM_PRIORITIES_SUPPORTED),
+        .cooperativeLaunch = GET(COOPERATIVE_LAUNCH),
+        .hostRegisterSupported = GET(HOST_REGISTER_SUPPORTED),
+        .memoryPoolsSupported = GET(MEMORY_POOLS_SUPPORTED),
+        .ipcEventSupported = GET(IPC_EVENT_SUPPORTED),
+    };
+#undef GET
+    CUresult rc = CU(cuDeviceGetName, out->name, sizeof out->name, device);
+    if (!rc)
+        rc = CU(cuDeviceGetUuid, &out->uuid, device);
+    return rc ? rc : CU(cuDeviceTotalMem, &out->totalGlobalMem, device);
+}
+
+cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *properties, int device)
+{
+    WITHOUT_CONTEXT(describe(properties, device));
+}

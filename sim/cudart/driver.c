@@ -1,0 +1,59 @@
+#include "driver.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <string.h>
+
+struct driver driver;
+static CUresult status = CUDA_ERROR_NO_DEVICE;
+
+static void load(void)
+{
+    void *library = dlopen("libcuda.so.1", RTLD_NOW);
+    if (!library)
+        return;
+    driver.get_proc_address = (PFN_cuGetProcAddress_v12000)dlsym(library, "cuGetProcAddress_v2");
+    if (!driver.get_proc_address)
+        return;
+#define RESOLVE(name, version) \
+    driver.get_proc_address(#name, (void **)&driver.p_##name, version, 0, NULL);
+    DRIVER_CALLS(RESOLVE)
+    status = CU(cuInit, 0);
+}
+
+CUresult driver_start(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load);
+    return status;
+}
+
+CUresult driver_load_kernel(const char *ptx, const char *name, CUkernel *out)
+{
+    CUlibrary library;
+    CUresult rc = CU(cuLibraryLoadData, &library, ptx, NULL, NULL, 0, NULL, NULL, 0);
+    return rc ? rc : CU(cuLibraryGetKernel, out, library, name);
+}
+
+CUresult driver_launch_with(const void *const *pointers, size_t count, CUstream stream)
+{
+    static const char ptx[] =
+        PTX_HEADER ".visible .entry stand_in(.param .align 8 .b8 p[128])\n{\nret;\n}\n";
+    static _Atomic(CUkernel) loaded;
+
+    const void *argument[DRIVER_MAX_POINTERS] = {0};
+    if (count > DRIVER_MAX_POINTERS)
+        return CUDA_ERROR_INVALID_VALUE;
+    memcpy(argument, pointers, count * sizeof *pointers);
+
+    CUkernel kernel = loaded;
+    if (!kernel) {
+        CUresult rc = driver_load_kernel(ptx, "stand_in", &kernel);
+        if (rc)
+            return rc;
+        loaded = kernel;
+    }
+    return CU(cuLaunchKernel, (CUfunction)kernel, 1, 1, 1, 128, 1, 1, 0, stream,
+              (void *[]){argument}, NULL);
+}

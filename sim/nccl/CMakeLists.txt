@@ -1,0 +1,1 @@
+add_stand_in(nccl 2 nccl.c)
