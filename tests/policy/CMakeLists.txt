@@ -1,0 +1,2 @@
+add_unit_test(policy policy)
+add_unit_test(policy_starts policy)
