@@ -22,7 +22,15 @@ function __overspill_in --argument-names subcommand
 end
 
 function __overspill_complete_job
-    complete --do-complete (string join ' ' -- (__overspill_job) (commandline -ct))
+    set -l line (string join ' ' -- (__overspill_job) (commandline -ct))
+    string match --quiet -- '-*' "$line"; or complete --do-complete="$line"
+end
+
+# fish offers no options after --, so ask it about the same words after `overspill run`.
+function __overspill_complete_run_options
+    set -l words (commandline -opc)
+    set -e words[1..(contains --index -- -- $words)]
+    complete --do-complete (string join ' ' -- overspill run (string escape -- $words) (commandline -ct))
 end
 
 complete -c overspill -f
@@ -36,7 +44,7 @@ complete $first -a top -d 'Show GPU memory live'
 complete $first -a report -d 'Turn a recording into a web page'
 complete $first -a kernel -d 'Add a Jupyter kernel'
 
-set -l run -c overspill -n '__overspill_in run; or __overspill_in kernel-run'
+set -l run -c overspill -n '__overspill_in run'
 complete $run -l policy -x -a 'auto stage spill off' -d 'What to do when the card is full'
 complete $run -l vram -x -d 'Use at most this much of each card'
 complete $run -l ram -x -d 'Spill at most this much'
@@ -45,7 +53,7 @@ complete $run -l advertise -d 'Report the RAM budget as GPU memory'
 complete $run -l quiet -d 'Print only errors'
 complete $run -l summary -r -F -d 'Write a JSON summary'
 complete $run -l record -r -F -d 'Record memory over time'
-complete -c overspill -n '__overspill_in run' -l version -d 'Show the version'
+complete $run -l version -d 'Show the version'
 complete -c overspill -n '__overspill_in run; or __overspill_job >/dev/null' -a '(__overspill_complete_job)'
 
 complete -c overspill -n '__overspill_in doctor; or __overspill_in explain; or __overspill_in top' -l json -d 'Print JSON'
@@ -59,3 +67,4 @@ complete $kernel -l name -x -d "The kernel's name"
 complete $kernel -l display-name -x -d "What Jupyter's menus show"
 complete $kernel -l python -r -F -d 'The Python to run'
 complete $kernel -l prefix -x -a '(__fish_complete_directories)' -d 'Install under this prefix'
+complete -c overspill -n '__overspill_in kernel-run' -a '(__overspill_complete_run_options)'

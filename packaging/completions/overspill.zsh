@@ -27,7 +27,7 @@ local -a subcommands=(
 local subcommand=run
 if (( CURRENT == 2 )); then
   [[ $PREFIX == -* ]] || _describe subcommand subcommands
-elif (( ${${subcommands%%:*}[(Ie)$words[2]]} )); then
+elif (( ${subcommands[(I)${(b)words[2]}:*]} )); then
   subcommand=$words[2]
   shift words
   (( CURRENT-- ))
