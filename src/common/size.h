@@ -2,6 +2,7 @@
 #ifndef OVERSPILL_SIZE_H
 #define OVERSPILL_SIZE_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define KIB (UINT64_C(1) << 10)
@@ -14,5 +15,15 @@ struct size_text {
 
 /* "512 MiB", "7.47 GiB". The result lives to the end of the calling expression. */
 struct size_text size_text(uint64_t bytes);
+
+/* A size as given: a number of bytes, or a share of some whole that may not be known yet. */
+struct size {
+    uint64_t amount; /* bytes, or millionths of the whole */
+    bool is_share;
+};
+
+/* Reads "8G", "7.5 GiB", "512m", "50%". Returns NULL, or what is wrong with the text. */
+const char *size_parse(const char *text, struct size *out);
+uint64_t size_bytes(struct size size, uint64_t whole);
 
 #endif

@@ -1,0 +1,32 @@
+/* text.h: users' text (command lines, file and process names) made safe to show. */
+#ifndef OVERSPILL_TEXT_H
+#define OVERSPILL_TEXT_H
+
+#include <stddef.h>
+#include <stdio.h>
+
+/* Copies `text` as valid UTF-8 that a terminal only displays: control characters, direction
+ * overrides and stray bytes become \xNN. Cuts between characters. Returns `out`. */
+char *text_printable(char *out, size_t size, const char *text);
+
+/* Copies `text` as valid UTF-8, which jansson requires: stray bytes become U+FFFD. */
+char *text_utf8(char *out, size_t size, const char *text);
+
+/* Writes `text` as a quoted JSON string, for the preloaded library, which cannot link jansson. */
+void text_put_json(FILE *out, const char *text);
+
+/* Joins a NULL-ended list of words into a line that a shell would split the same way. If it does
+ * not fit, it ends in "...". `size` is at least 4. */
+char *text_command(char *out, size_t size, char *const words[]);
+
+/* The command line of a process, joined in the same way; empty if it cannot be read. */
+char *text_command_of(char *out, size_t size, int pid);
+
+struct uuid_text {
+    char text[41];
+};
+
+/* "GPU-8f6d…", as nvidia-smi writes it. The result lives to the end of the calling expression. */
+struct uuid_text uuid_text(const unsigned char uuid[16]);
+
+#endif
