@@ -1,5 +1,7 @@
 #include "common/system.h"
 
+#include "common/say.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -55,6 +57,30 @@ int fd_above_streams(int fd)
     int moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     close(fd);
     return moved;
+}
+
+void *allocate(size_t size)
+{
+    void *memory = calloc(1, size);
+
+    if (!memory)
+        out_of_ram();
+    return memory;
+}
+
+void out_of_ram(void)
+{
+    say("system RAM ran out");
+    _exit(EXIT_OURS);
+}
+
+uint64_t hash_bytes(uint64_t seed, const void *bytes, size_t size)
+{
+    uint64_t hash = seed * UINT64_C(0x9e3779b97f4a7c15) ^ UINT64_C(0xcbf29ce484222325);
+
+    for (size_t i = 0; i < size; i++)
+        hash = (hash ^ ((const unsigned char *)bytes)[i]) * UINT64_C(0x100000001b3);
+    return hash;
 }
 
 uint64_t clock_ms(clockid_t clock)

@@ -24,6 +24,13 @@ bool text_field(const char *text, const char *key, uint64_t *value);
  * one of them closed would otherwise print into our file. Passes -1 on. */
 int fd_above_streams(int fd);
 
+/* Zeroed memory. If there is none, says so and exits. */
+void *allocate(size_t size) __attribute__((returns_nonnull));
+_Noreturn void out_of_ram(void);
+
+/* FNV-1a. Pass one result as the next seed to hash several things. */
+uint64_t hash_bytes(uint64_t seed, const void *bytes, size_t size);
+
 uint64_t clock_ms(clockid_t clock);
 uint64_t random_number(void);
 

@@ -2,6 +2,7 @@
 
 #include "common/system.h"
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
@@ -136,6 +137,16 @@ char *text_command_of(char *out, size_t size, int pid)
          word += strlen(word) + 1)
         words[count++] = word;
     return text_command(out, size, words);
+}
+
+void text_add(char *out, size_t size, const char *format, ...)
+{
+    size_t used = strlen(out);
+    va_list arguments;
+
+    va_start(arguments, format);
+    (void)vsnprintf(out + used, size - used, format, arguments);
+    va_end(arguments);
 }
 
 struct uuid_text uuid_text(const unsigned char uuid[16])

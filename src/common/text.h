@@ -22,6 +22,10 @@ char *text_command(char *out, size_t size, char *const words[]);
 /* The command line of a process, joined in the same way; empty if it cannot be read. */
 char *text_command_of(char *out, size_t size, int pid);
 
+/* Appends to the string in `out`, as far as it has room. */
+void text_add(char *out, size_t size, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
 struct uuid_text {
     char text[41];
 };

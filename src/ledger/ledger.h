@@ -6,6 +6,7 @@
 #define OVERSPILL_LEDGER_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 enum { LEDGER_CARDS = 32 };
@@ -73,5 +74,9 @@ enum ledger_notice {
 };
 /* True for the first caller in the job, and never under --quiet. */
 bool ledger_first(enum ledger_notice notice);
+
+/* Exported, for the Python package: this process's figures as one JSON object. Returns its length,
+ * as snprintf does. May be called before ledger_join, and starts nothing. */
+__attribute__((visibility("default"))) size_t overspill_stats(char *json, size_t size);
 
 #endif

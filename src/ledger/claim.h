@@ -1,0 +1,23 @@
+/* claim.h: a byte count that processes of different jobs, and of different users, can add up.
+ *
+ * A claim is a read lock on a file that they can all open, as long as the count and at a place of
+ * its own. It takes no write access, leaves no file, blocks nobody, and ends with its process. */
+#ifndef OVERSPILL_CLAIM_H
+#define OVERSPILL_CLAIM_H
+
+#include <stdint.h>
+
+struct claim {
+    int fd; /* -1 if the file could not be opened: then nobody sees it, and it sees nobody */
+    int64_t start;
+    uint64_t bytes;
+};
+
+struct claim claim_open(const char *path);
+void claim_set(struct claim *claim, uint64_t bytes);
+uint64_t claim_others(const struct claim *claim);
+
+/* In a forked child this leaves the parent's claim as it is. */
+void claim_close(struct claim *claim);
+
+#endif

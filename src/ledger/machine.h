@@ -1,0 +1,36 @@
+/* machine.h: how much system RAM there is, by the kernel's figures for the machine and for each
+ * cgroup that limits this process. */
+#ifndef OVERSPILL_MACHINE_H
+#define OVERSPILL_MACHINE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { MACHINE_CGROUPS = 4 };
+
+struct ram_pool {
+    uint64_t total;
+    uint64_t available; /* cache that the kernel can drop counts as available */
+    uint64_t margin;    /* what we always leave of it */
+};
+
+struct cgroup {
+    int version;
+    char folder[512];
+};
+
+struct ram_pool machine_pool(void);
+
+/* Finds this process's cgroup and its ancestors, and keeps those that set a limit. */
+int machine_cgroups(struct cgroup out[MACHINE_CGROUPS]);
+struct ram_pool cgroup_pool(const struct cgroup *cgroup);
+const char *cgroup_limit_file(const struct cgroup *cgroup);
+
+/* The machine's RAM, or the lowest cgroup limit. */
+uint64_t machine_ram(void);
+
+/* How many processes the kernel has killed for lack of RAM: in our cgroup if it keeps the count,
+ * else on the machine. */
+uint64_t machine_oom_kills(void);
+
+#endif

@@ -1,0 +1,11 @@
+/* messages.h: the line that goes with an out-of-memory error. */
+#ifndef OVERSPILL_MESSAGES_H
+#define OVERSPILL_MESSAGES_H
+
+#include "ledger/account.h"
+
+/* `outer`: the budget that was hit belongs to an overspill that this one runs under. */
+void say_shortage(const struct shortage *shortage, bool outer);
+void say_card_full(const struct card_identity *card);
+
+#endif

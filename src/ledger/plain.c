@@ -1,0 +1,84 @@
+#include "ledger/plain.h"
+
+#include "common/system.h"
+#include "common/text.h"
+#include "ledger/summary.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { ENVIRONMENT_MAX = 256 * 1024, ENDING_WAIT_MS = 2000 };
+
+static int summary_fd = -1;
+
+static bool preloads_us(int pid)
+{
+    char *text = allocate(ENVIRONMENT_MAX);
+    ssize_t length = read_text(text, ENVIRONMENT_MAX, "/proc/%d/environ", pid);
+    bool found = false;
+
+    for (char *entry = text; entry < text + length && !found; entry += strlen(entry) + 1)
+        found = strncmp(entry, "LD_PRELOAD=", 11) == 0 && strstr(entry, "liboverspill");
+    free(text);
+    return found;
+}
+
+struct job plain_job(const struct options *options)
+{
+    static const enum option_id telling[] = {OPTION_VRAM, OPTION_RAM, OPTION_SUMMARY,
+                                             OPTION_RECORD};
+    struct process_info info = {0}, parent;
+    int root = getpid();
+    char command[1024];
+
+    process_info(root, &info);
+    while (info.parent > 0 && preloads_us(info.parent) && process_info(info.parent, &parent)) {
+        root = info.parent;
+        info = parent;
+    }
+    uint64_t token = hash_bytes(root, &info.started, sizeof info.started);
+    /* A branch of the tree that was given other limits or files is a job of its own. */
+    for (size_t i = 0; i < COUNT(telling); i++) {
+        const char *text = options->text[telling[i]] ? options->text[telling[i]] : "";
+        token = hash_bytes(token, text, strlen(text) + 1);
+    }
+    return job_find_or_create((struct job_address){.token = token}, options,
+                              text_command_of(command, sizeof command, root));
+}
+
+void plain_start(const struct account *account, const struct options *options,
+                 struct snapshot *(*snapshot)(void))
+{
+    summary_fd = summary_open(options);
+    (void)account, (void)snapshot;
+}
+
+void plain_stop_recording(void)
+{
+}
+
+void plain_end(struct account *account, bool quiet)
+{
+    uint64_t deadline = clock_ms(CLOCK_MONOTONIC) + ENDING_WAIT_MS;
+
+    if (account->job.fd >= 0 && !job_has_file(&account->job))
+        return; /* the program has closed our descriptors */
+    /* Processes leave one at a time, so that exactly one finds itself the last. */
+    while (!job_try_lock(&account->job, JOB_LOCK_ENDING) && clock_ms(CLOCK_MONOTONIC) < deadline)
+        usleep(1000);
+    if (!account_leave(account)) {
+        struct snapshot *snapshot = job_snapshot(&account->job);
+        if (!quiet)
+            summary_say(snapshot, (struct job_end){0});
+        if (summary_fd >= 0)
+            summary_save(summary_fd, snapshot, (struct job_end){0});
+        free(snapshot);
+    }
+    job_unlock(&account->job, JOB_LOCK_ENDING);
+}
+
+void plain_forget(void)
+{
+    summary_fd = -1;
+}

@@ -1,0 +1,23 @@
+/* visible.h: which cards a job may see, and --gpu. nvidia-smi numbers cards by PCI address, and
+ * CUDA by speed, so we always name them to CUDA by UUID. */
+#ifndef OVERSPILL_VISIBLE_H
+#define OVERSPILL_VISIBLE_H
+
+#include "nvml/nvml.h"
+
+struct gpu_set {
+    int count;
+    const struct gpu *gpus[GPU_MAX];
+};
+
+/* The cards that CUDA_VISIBLE_DEVICES allows, in no promised order. */
+struct gpu_set gpus_allowed(const struct gpu_list *list);
+
+/* The same cards, in CUDA's order: cuda:0 first. Starts CUDA in a child process to learn it. */
+struct gpu_set gpus_in_cuda_order(const struct gpu_list *list);
+
+/* Sets CUDA_VISIBLE_DEVICES to the cards that `choice` names. `message` then says how the job
+ * will see them or, on failure, what is wrong and which cards there are. */
+bool gpus_select(const char *choice, char *message, size_t size);
+
+#endif
