@@ -5,6 +5,7 @@ target_include_directories(simcublas_headers INTERFACE ${PROJECT_SOURCE_DIR}/sim
 target_link_libraries(simcublas_headers INTERFACE cuda_headers)
 
 add_library(simcublas_core OBJECT element.c product.c runtime.c)
+set_source_files_properties(product.c PROPERTIES COMPILE_OPTIONS -O3)
 add_library(simcublas_calls OBJECT gemm.c handle.c vector.c)
 add_library(simcublasLt_calls OBJECT lt.c)
 foreach(objects simcublas_core simcublas_calls simcublasLt_calls)

@@ -70,9 +70,8 @@ static void *allocate(size_t count, size_t size)
     return memory;
 }
 
-/* The matrix's values, row after row or column after column. The caller frees them. */
-static double complex *load(struct simgpu_work *work, const struct matrix *matrix, struct runs runs,
-                            bool by_rows)
+/* The matrix's values, column after column. The caller frees them. */
+static double complex *load(struct simgpu_work *work, const struct matrix *matrix, struct runs runs)
 {
     double complex *values = allocate(runs.count * runs.length, sizeof *values);
     char *bytes = allocate(runs.length, runs.element);
@@ -80,7 +79,7 @@ static double complex *load(struct simgpu_work *work, const struct matrix *matri
         simgpu_read(work, bytes, runs.address + i * runs.pitch, runs.length * runs.element);
         for (int64_t j = 0; j < runs.length; j++) {
             double complex value = element_load(matrix->type, bytes + j * runs.element);
-            int64_t at = by_rows == runs.along_rows ? i * runs.length + j : j * runs.count + i;
+            int64_t at = runs.along_rows ? j * runs.count + i : i * runs.length + j;
             values[at] = matrix->conjugate ? conj(value) : value;
         }
     }
@@ -118,18 +117,21 @@ static int64_t first_term(const struct product *p)
     return p->k ? (int64_t)(choice % p->k) : 0;
 }
 
-static double complex dot(const double complex *x, const double complex *y, int64_t count,
-                          int64_t first, int scale_type)
+/* sums += column * factor, rounded at each step as the accumulator's type would. */
+static void accumulate(double complex *restrict sums, const double complex *restrict column,
+                       double complex factor, int64_t count, bool single)
 {
-    bool single = scale_type == CUDA_R_32F || scale_type == CUDA_C_32F || scale_type == CUDA_R_16F;
-    double real = 0, imaginary = 0;
-    for (int64_t done = 0, i = first; done < count; done++, i = i + 1 == count ? 0 : i + 1) {
-        real += creal(x[i]) * creal(y[i]) - cimag(x[i]) * cimag(y[i]);
-        imaginary += creal(x[i]) * cimag(y[i]) + cimag(x[i]) * creal(y[i]);
-        if (single)
+    double c = creal(factor), d = cimag(factor);
+    for (int64_t i = 0; i < count; i++) {
+        double a = creal(column[i]), b = cimag(column[i]);
+        double real = creal(sums[i]) + (a * c - b * d),
+               imaginary = cimag(sums[i]) + (b * c + a * d);
+        if (single) {
             real = (float)real;
+            imaginary = (float)imaginary;
+        }
+        sums[i] = __builtin_complex(real, imaginary);
     }
-    return __builtin_complex(real, imaginary);
 }
 
 static double complex activate(int epilogue, double complex value)
@@ -150,20 +152,25 @@ struct instance {
 
 static void compute(struct simgpu_work *work, const struct product *p, const struct instance *one)
 {
-    double complex *a = load(work, &p->a, one->a, true), *b = load(work, &p->b, one->b, false);
-    double complex *c = load(work, &p->c, one->c, false);
-    double complex *bias = load(work, &p->d, one->bias, false);
+    double complex *a = load(work, &p->a, one->a), *b = load(work, &p->b, one->b);
+    double complex *c = load(work, &p->c, one->c);
+    double complex *bias = load(work, &p->d, one->bias);
     double complex *d = allocate(p->m * p->n, sizeof *d);
-    int64_t first = first_term(p);
+    int64_t first = first_term(p), terms = one->alpha != 0 ? p->k : 0;
+    bool single =
+        p->scale_type != CUDA_R_64F && p->scale_type != CUDA_C_64F && p->scale_type != CUDA_R_32I;
 
     for (int64_t col = 0; col < p->n; col++) {
+        double complex *sums = d + col * p->m;
+        for (int64_t done = 0; done < terms; done++) {
+            int64_t term = (first + done) % terms;
+            accumulate(sums, a + term * p->m, b[col * p->k + term], p->m, single);
+        }
         for (int64_t row = 0; row < p->m; row++) {
-            double complex sum = p->bias ? bias[row] : 0;
-            if (one->alpha != 0)
-                sum += one->alpha * dot(a + row * p->k, b + col * p->k, p->k, first, p->scale_type);
+            double complex value = one->alpha * sums[row] + (p->bias ? bias[row] : 0);
             if (one->beta != 0)
-                sum += one->beta * c[col * p->m + row];
-            d[col * p->m + row] = activate(p->epilogue, sum);
+                value += one->beta * c[col * p->m + row];
+            sums[row] = activate(p->epilogue, value);
         }
     }
     store(work, p, one->d, d);
