@@ -43,7 +43,8 @@ if(NOT EXISTS ${fetched})
 endif()
 
 set(archives ${fetched}/usr/lib/x86_64-linux-gnu)
-add_outside_library(jansson ${fetched}/usr/include ${archives}/libjansson.a)
+add_library(old_glibc STATIC old_glibc.c)
+add_outside_library(jansson ${fetched}/usr/include ${archives}/libjansson.a old_glibc)
 add_outside_library(pcre2-8 ${fetched}/usr/include ${archives}/libpcre2-8.a pthread)
 add_outside_library(ncursesw ${fetched}/usr/include ${archives}/libncursesw.a
                     ${archives}/libtinfo.a ${CMAKE_DL_LIBS})

@@ -11,7 +11,7 @@ local -a run=(
   '--ram=[spill at most this much]:size, such as 16G or 50%:'
   '--gpu=[which cards the job sees]:cards:(auto)'
   '--advertise[report the RAM budget as GPU memory]'
-  '--quiet[print only errors]'
+  '--quiet[print nothing about the job]'
   '--summary=[write a JSON summary]:file:_files'
   '--record=[record memory over time]:file:_files'
 )

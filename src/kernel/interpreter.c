@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "common/say.h"
+#include "common/system.h"
 
 enum answer { HAS_IPYKERNEL, LACKS_IPYKERNEL, NO_ANSWER };
 
@@ -73,11 +74,11 @@ static enum answer ask(const struct launcher *launcher, const char *candidate,
 
     int status = 0;
     waitpid(child, &status, 0);
-    bool run_said_why =
-        WIFEXITED(status) && WEXITSTATUS(status) >= 125 && WEXITSTATUS(status) <= 127;
+    bool run_said_why = WIFEXITED(status) && WEXITSTATUS(status) >= EXIT_OURS &&
+                        WEXITSTATUS(status) <= EXIT_NOT_FOUND;
     if (answer == NO_ANSWER && !run_said_why)
         say("%s did not answer as Python 3 does. Name the interpreter with --python, and put "
-            "only options of 'overspill run' after --.",
+            "only options of `overspill run` after --.",
             candidate);
     return answer;
 }
@@ -106,7 +107,7 @@ bool interpreter_find(const struct launcher *launcher, const char *wanted, char 
     if (answer == LACKS_IPYKERNEL) /* pipx gives overspill an environment with nothing else */
         answer = ask(launcher, wanted ? wanted : "python3", python);
     if (answer == LACKS_IPYKERNEL)
-        say("%s has no ipykernel. Install it with '%s -m pip install ipykernel', or name another "
+        say("%s has no ipykernel. Install it with `%s -m pip install ipykernel`, or name another "
             "Python with --python.",
             python, python);
     return answer == HAS_IPYKERNEL;

@@ -11,15 +11,15 @@
 #include <unistd.h>
 
 #include "common/say.h"
+#include "common/system.h"
+#include "common/text.h"
 #include "kernel/interpreter.h"
-
-enum { FAILED = 125 };
 
 static const char help[] =
     "Usage: overspill kernel install [OPTIONS] [-- RUN-OPTIONS]\n"
     "\n"
     "Adds a Jupyter kernel whose notebooks run under overspill. RUN-OPTIONS are those of\n"
-    "'overspill run'. A kernel of the same name is replaced.\n"
+    "`overspill run`. A kernel of the same name is replaced.\n"
     "\n"
     "  --name NAME          the kernel's name (default: overspill)\n"
     "  --display-name TEXT  what Jupyter's menus show (default: Python (NAME))\n"
@@ -60,13 +60,15 @@ static bool parse(int argc, char **argv, struct request *request)
         {"help", no_argument, NULL, 'h'},         {0},
     };
     bool install = false;
+    char shown[256];
     optind = 0;
     for (int option, at = 1; (option = getopt_long(argc, argv, "-:h", options, NULL)) != -1;
          at = optind) {
         switch (option) {
         case 1:
             if (install || strcmp(optarg, "install") != 0) {
-                say("kernel: unexpected '%s'. Try 'overspill kernel --help'.", optarg);
+                say("unexpected '%s'; see `overspill kernel --help`",
+                    text_printable(shown, sizeof shown, optarg));
                 return false;
             }
             install = true;
@@ -91,14 +93,14 @@ static bool parse(int argc, char **argv, struct request *request)
             say("%s needs a value", argv[at]);
             return false;
         default:
-            say("kernel: unknown option %s. Options for the notebooks go after --, as in "
-                "'overspill kernel install -- --ram 16G'.",
-                argv[at]);
+            say("unknown option %s. Options for the notebooks go after --, as in "
+                "`overspill kernel install -- --ram 16G`.",
+                text_printable(shown, sizeof shown, argv[at]));
             return false;
         }
     }
     if (!install)
-        say("kernel: did you mean 'overspill kernel install'?");
+        say("did you mean `overspill kernel install`?");
     request->launcher.options = argv + optind;
     request->launcher.option_count = argc - optind;
     return install;
@@ -115,7 +117,7 @@ static bool kernel_folder(const struct request *request, char folder[PATH_MAX])
         {getenv("XDG_DATA_HOME"), "/jupyter"},
         {getenv("HOME"), "/.local/share/jupyter"},
     };
-    for (size_t i = 0; i < sizeof places / sizeof *places; i++) {
+    for (size_t i = 0; i < COUNT(places); i++) {
         if (!places[i].base || !*places[i].base)
             continue;
         if (snprintf(folder, PATH_MAX, "%s%s/kernels/%s", places[i].base, places[i].below,
@@ -147,10 +149,8 @@ static json_t *kernel_spec(const struct request *request, const char *python)
 
     json_t *display_name = request->display_name ? json_string(request->display_name)
                                                  : json_sprintf("Python (%s)", request->name);
-    /* Jupyter's other way to interrupt signals the whole process group. Python would get that
-     * signal twice: once directly, and once passed on by overspill. */
-    return json_pack("{so so ss ss s{sb}}", "argv", words, "display_name", display_name, "language",
-                     "python", "interrupt_mode", "message", "metadata", "debugger", true);
+    return json_pack("{so so ss s{sb}}", "argv", words, "display_name", display_name, "language",
+                     "python", "metadata", "debugger", true);
 }
 
 static void make_folders(char *path)
@@ -182,28 +182,28 @@ int kernel_main(int argc, char **argv)
 {
     struct request request = {.name = "overspill"};
     if (!parse(argc, argv, &request))
-        return FAILED;
+        return EXIT_OURS;
     if (request.help)
-        return fputs(help, stdout) < 0 ? FAILED : 0;
+        return fputs(help, stdout) < 0 || fflush(stdout) != 0 ? EXIT_OURS : 0;
     if (!realpath("/proc/self/exe", request.launcher.overspill)) {
         say("cannot find the overspill program: %s", strerror(errno));
-        return FAILED;
+        return EXIT_OURS;
     }
 
     char folder[PATH_MAX];
     char python[PATH_MAX];
     if (!kernel_folder(&request, folder) ||
         !interpreter_find(&request.launcher, request.python, python))
-        return FAILED;
+        return EXIT_OURS;
     json_t *spec = kernel_spec(&request, python);
     if (!spec) {
         say("Jupyter needs the kernel's paths, options and display name to be UTF-8");
-        return FAILED;
+        return EXIT_OURS;
     }
     bool saved = save(spec, folder);
     if (saved)
         say("installed a kernel for %s in %s. In Jupyter, choose \"%s\".", python, folder,
             json_string_value(json_object_get(spec, "display_name")));
     json_decref(spec);
-    return saved ? 0 : FAILED;
+    return saved ? 0 : EXIT_OURS;
 }

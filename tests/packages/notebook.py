@@ -2,6 +2,8 @@
 
 import json
 import os
+import signal
+import subprocess
 import sys
 import time
 
@@ -15,6 +17,13 @@ try:
 except KeyboardInterrupt:
     time.sleep(0.5)  # a second signal would end the cell here
     print("interrupted once")
+"""
+CRASHING_SERVER = """
+import os, sys
+from jupyter_client.manager import start_new_kernel
+manager, client = start_new_kernel(kernel_name=sys.argv[1])
+print(manager.provisioner.pid, flush=True)
+os._exit(1)
 """
 
 
@@ -51,4 +60,11 @@ try:
 finally:
     client.stop_channels()
     manager.shutdown_kernel()
+
+crash = [sys.executable, "-c", CRASHING_SERVER, sys.argv[1]]
+with subprocess.Popen(crash, stdout=subprocess.PIPE) as server:
+    orphan = int(server.stdout.readline())
+seen["kernel ended with its server"] = has_ended(orphan)
+if not seen["kernel ended with its server"]:
+    os.kill(orphan, signal.SIGKILL)
 print(json.dumps(seen))

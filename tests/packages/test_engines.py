@@ -39,6 +39,7 @@ class Engines(unittest.TestCase):
             "interrupt": "interrupted once",
             "old kernel ended": True,
             "job after restart": "verified",
+            "kernel ended with its server": True,
         }
         self.assertEqual(self.drive("notebook.py", "overspill"), expected)
 

@@ -131,8 +131,8 @@ class ManPage(unittest.TestCase):
         self.assertEqual((self.rendered.returncode, self.rendered.stderr), (0, ""))
 
     def test_no_subcommand_is_unknown_to_these_tests(self):
-        listed = re.findall(r"^(?:Usage:| +(?:or:)?) *overspill \[?([a-z]+)", help_text(), re.M)
-        self.assertEqual(set(listed) - {"python", "accelerate"}, set(SUBCOMMANDS))
+        listed = re.findall(r"^(?:Usage:)? +overspill \[?([a-z]+)", help_text(), re.M)
+        self.assertEqual(set(listed), set(SUBCOMMANDS))
 
     def test_has_the_options_and_variables_of_the_help_and_no_others(self):
         text = self.rendered.stdout
