@@ -19,31 +19,32 @@
     X(cuInit, ALONE, 2000, EARLY, (unsigned flags), (flags), init) \
     X(cuGetProcAddress, ALONE, 11030, EARLY, \
       (const char *name, void **out, int version, uint64_t flags), (name, out, version, flags), \
-      proc_address) \
+      PROC_ADDRESS) \
     X(cuGetProcAddress_v2, ALONE, 12000, EARLY, \
       (const char *name, void **out, int version, uint64_t flags, unsigned *status), \
-      (name, out, version, flags, status), proc_address_v2)
+      (name, out, version, flags, status), PROC_ADDRESS)
 
 /* Allocating, freeing, asking and sharing. */
 #define MEMORY_HOOKS(X) \
-    X(cuMemAlloc_v2, ALONE, 3020, 0, (CUdeviceptr *out, size_t bytes), (out, bytes), alloc_plain) \
+    X(cuMemAlloc_v2, ALONE, 3020, 0, (CUdeviceptr *out, size_t bytes), (out, bytes), HEAP(alloc_plain)) \
     X(cuMemAllocPitch_v2, ALONE, 3020, 0, \
       (CUdeviceptr *out, size_t *pitch, size_t width, size_t height, unsigned element), \
-      (out, pitch, width, height, element), alloc_pitched) \
-    X(cuMemFree_v2, ALONE, 3020, 0, (CUdeviceptr addr), (addr), free_plain) \
+      (out, pitch, width, height, element), HEAP(alloc_pitched)) \
+    X(cuMemFree_v2, ALONE, 3020, 0, (CUdeviceptr addr), (addr), HEAP(heap_free)) \
     X(cuMemAllocAsync, PTSZ, 11020, 0, (CUdeviceptr *out, size_t bytes, CUstream stream), \
-      (out, bytes, stream), alloc_ordered) \
+      (out, bytes, stream), HEAP(alloc_ordered)) \
     X(cuMemAllocFromPoolAsync, PTSZ, 11020, 0, \
       (CUdeviceptr *out, size_t bytes, CUmemoryPool pool, CUstream stream), \
-      (out, bytes, pool, stream), alloc_from_pool) \
+      (out, bytes, pool, stream), HEAP(alloc_from_pool)) \
     X(cuMemFreeAsync, PTSZ, 11020, 0, (CUdeviceptr addr, CUstream stream), (addr, stream), \
-      free_ordered) \
+      HEAP(heap_free_ordered)) \
     X(cuMemPoolCreate, ALONE, 11020, 0, (CUmemoryPool *out, const CUmemPoolProps *props), \
-      (out, props), create_pool) \
-    X(cuMemPoolDestroy, ALONE, 11020, 0, (CUmemoryPool pool), (pool), destroy_pool) \
+      (out, props), HEAP(pool_create)) \
+    X(cuMemPoolDestroy, ALONE, 11020, 0, (CUmemoryPool pool), (pool), HEAP(pool_destroy)) \
+    X(cuMemPoolTrimTo, ALONE, 11020, 0, (CUmemoryPool pool, size_t keep), (pool, keep), HEAP(pool_trim)) \
     X(cuMemPoolSetAccess, ALONE, 11020, 0, \
       (CUmemoryPool pool, const CUmemAccessDesc *access, size_t count), (pool, access, count), \
-      set_pool_access) \
+      HEAP(peers_set_pool_access)) \
     X(cuMemGetInfo_v2, ALONE, 3020, 0, (size_t *free_bytes, size_t *total_bytes), \
       (free_bytes, total_bytes), memory_info) \
     X(cuDeviceTotalMem_v2, ALONE, 3020, 0, (size_t *bytes, CUdevice device), (bytes, device), \
@@ -107,17 +108,17 @@
 
 /* The lives of contexts and captures, and peer access. */
 #define CONTEXT_HOOKS(X) \
-    X(cuCtxCreate_v2, ALONE, 3020, RETRIED, (CUcontext *out, unsigned flags, CUdevice device), \
+    X(cuCtxCreate_v2, ALONE, 3020, 0, (CUcontext *out, unsigned flags, CUdevice device), \
       (out, flags, device), CREATE_CONTEXT) \
-    X(cuCtxCreate_v3, ALONE, 11040, RETRIED, \
+    X(cuCtxCreate_v3, ALONE, 11040, 0, \
       (CUcontext *out, void *affinity, int count, unsigned flags, CUdevice device), \
       (out, affinity, count, flags, device), CREATE_CONTEXT) \
-    X(cuCtxCreate_v4, ALONE, 12050, RETRIED, \
+    X(cuCtxCreate_v4, ALONE, 12050, 0, \
       (CUcontext *out, void *params, unsigned flags, CUdevice device), \
       (out, params, flags, device), CREATE_CONTEXT) \
     X(cuCtxDestroy, ALONE, 2000, GATED, (CUcontext context), (context), destroy_context) \
     X(cuCtxDestroy_v2, ALONE, 4000, GATED, (CUcontext context), (context), destroy_context) \
-    X(cuDevicePrimaryCtxRetain, ALONE, 7000, RETRIED, (CUcontext *out, CUdevice device), \
+    X(cuDevicePrimaryCtxRetain, ALONE, 7000, 0, (CUcontext *out, CUdevice device), \
       (out, device), retain_primary) \
     X(cuDevicePrimaryCtxRelease, ALONE, 7000, GATED, (CUdevice device), (device), \
       release_primary) \
@@ -142,17 +143,17 @@
 
 /* Kernels and graphs. */
 #define LAUNCH_HOOKS(X) \
-    X(cuLaunchKernel, PTSZ, 4000, GATED | RETRIED, \
+    X(cuLaunchKernel, PTSZ, 4000, GATED | RETRIED | LAUNCHES, \
       (CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, \
        unsigned bz, unsigned shared, CUstream stream, void **params, void **extra), \
-      (function, gx, gy, gz, bx, by, bz, shared, stream, params, extra), LAUNCH(extra)) \
-    X(cuLaunchKernelEx, PTSZ_INDIRECT, 11060, GATED | RETRIED, \
-      (const void *config, CUfunction function, void **params, void **extra), \
-      (config, function, params, extra), LAUNCH(extra)) \
-    X(cuLaunchCooperativeKernel, PTSZ, 9000, GATED | RETRIED, \
+      (function, gx, gy, gz, bx, by, bz, shared, stream, params, extra), LAUNCH) \
+    X(cuLaunchKernelEx, PTSZ_INDIRECT, 11060, GATED | RETRIED | LAUNCHES, \
+      (const CUlaunchConfig *config, CUfunction function, void **params, void **extra), \
+      (config, function, params, extra), launch_configured) \
+    X(cuLaunchCooperativeKernel, PTSZ, 9000, GATED | RETRIED | LAUNCHES, \
       (CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, \
        unsigned bz, unsigned shared, CUstream stream, void **params), \
-      (function, gx, gy, gz, bx, by, bz, shared, stream, params), LAUNCH(NULL)) \
+      (function, gx, gy, gz, bx, by, bz, shared, stream, params), LAUNCH_TOGETHER) \
     X(cuLaunchCooperativeKernelMultiDevice, ALONE, 9000, GATED, \
       (CUDA_LAUNCH_PARAMS *launches, unsigned count, unsigned flags), (launches, count, flags), \
       launch_on_several) \
@@ -173,7 +174,7 @@
     X(cuGraphExecUpdate_v2, ALONE, 12000, RETRIED, \
       (CUgraphExec exec, CUgraph graph, void *result), (exec, graph, result), UPDATE) \
     X(cuGraphExecDestroy, ALONE, 10000, 0, (CUgraphExec exec), (exec), destroy_graph) \
-    X(cuGraphLaunch, PTSZ, 10000, GATED | RETRIED, (CUgraphExec exec, CUstream stream), \
+    X(cuGraphLaunch, PTSZ, 10000, GATED | RETRIED | LAUNCHES, (CUgraphExec exec, CUstream stream), \
       (exec, stream), launch_graph) \
     X(cuModuleUnload, ALONE, 2000, 0, (CUmodule module), (module), UNLOAD) \
     X(cuLibraryUnload, ALONE, 12000, 0, (CUlibrary library), (library), UNLOAD)
@@ -229,41 +230,41 @@
     X(cuMemcpy3DPeerAsync, PTSZ, 4000, GATED, (const CUDA_MEMCPY3D_PEER *copy, CUstream stream), \
       (copy, stream), transfer_of(copy)) \
     X(cuMemsetD8_v2, PTDS, 3020, GATED, (CUdeviceptr dst, unsigned char value, size_t count), \
-      (dst, value, count), fill(dst, 0, value, sizeof value, count, 1)) \
+      (dst, value, count), transfer_fill(dst, 0, value, sizeof value, count, 1)) \
     X(cuMemsetD8Async, PTSZ, 3020, GATED, \
       (CUdeviceptr dst, unsigned char value, size_t count, CUstream stream), \
-      (dst, value, count, stream), fill(dst, 0, value, sizeof value, count, 1)) \
+      (dst, value, count, stream), transfer_fill(dst, 0, value, sizeof value, count, 1)) \
     X(cuMemsetD16_v2, PTDS, 3020, GATED, (CUdeviceptr dst, unsigned short value, size_t count), \
-      (dst, value, count), fill(dst, 0, value, sizeof value, count, 1)) \
+      (dst, value, count), transfer_fill(dst, 0, value, sizeof value, count, 1)) \
     X(cuMemsetD16Async, PTSZ, 3020, GATED, \
       (CUdeviceptr dst, unsigned short value, size_t count, CUstream stream), \
-      (dst, value, count, stream), fill(dst, 0, value, sizeof value, count, 1)) \
+      (dst, value, count, stream), transfer_fill(dst, 0, value, sizeof value, count, 1)) \
     X(cuMemsetD32_v2, PTDS, 3020, GATED, (CUdeviceptr dst, unsigned value, size_t count), \
-      (dst, value, count), fill(dst, 0, value, sizeof value, count, 1)) \
+      (dst, value, count), transfer_fill(dst, 0, value, sizeof value, count, 1)) \
     X(cuMemsetD32Async, PTSZ, 3020, GATED, \
       (CUdeviceptr dst, unsigned value, size_t count, CUstream stream), \
-      (dst, value, count, stream), fill(dst, 0, value, sizeof value, count, 1)) \
+      (dst, value, count, stream), transfer_fill(dst, 0, value, sizeof value, count, 1)) \
     X(cuMemsetD2D8_v2, PTDS, 3020, GATED, \
       (CUdeviceptr dst, size_t pitch, unsigned char value, size_t width, size_t height), \
-      (dst, pitch, value, width, height), fill(dst, pitch, value, sizeof value, width, height)) \
+      (dst, pitch, value, width, height), transfer_fill(dst, pitch, value, sizeof value, width, height)) \
     X(cuMemsetD2D8Async, PTSZ, 3020, GATED, \
       (CUdeviceptr dst, size_t pitch, unsigned char value, size_t width, size_t height, \
        CUstream stream), (dst, pitch, value, width, height, stream), \
-      fill(dst, pitch, value, sizeof value, width, height)) \
+      transfer_fill(dst, pitch, value, sizeof value, width, height)) \
     X(cuMemsetD2D16_v2, PTDS, 3020, GATED, \
       (CUdeviceptr dst, size_t pitch, unsigned short value, size_t width, size_t height), \
-      (dst, pitch, value, width, height), fill(dst, pitch, value, sizeof value, width, height)) \
+      (dst, pitch, value, width, height), transfer_fill(dst, pitch, value, sizeof value, width, height)) \
     X(cuMemsetD2D16Async, PTSZ, 3020, GATED, \
       (CUdeviceptr dst, size_t pitch, unsigned short value, size_t width, size_t height, \
        CUstream stream), (dst, pitch, value, width, height, stream), \
-      fill(dst, pitch, value, sizeof value, width, height)) \
+      transfer_fill(dst, pitch, value, sizeof value, width, height)) \
     X(cuMemsetD2D32_v2, PTDS, 3020, GATED, \
       (CUdeviceptr dst, size_t pitch, unsigned value, size_t width, size_t height), \
-      (dst, pitch, value, width, height), fill(dst, pitch, value, sizeof value, width, height)) \
+      (dst, pitch, value, width, height), transfer_fill(dst, pitch, value, sizeof value, width, height)) \
     X(cuMemsetD2D32Async, PTSZ, 3020, GATED, \
       (CUdeviceptr dst, size_t pitch, unsigned value, size_t width, size_t height, \
        CUstream stream), (dst, pitch, value, width, height, stream), \
-      fill(dst, pitch, value, sizeof value, width, height))
+      transfer_fill(dst, pitch, value, sizeof value, width, height))
 
 /* Lists of copies. */
 #define BATCH_HOOKS(X) \
@@ -272,18 +273,18 @@
        CUmemcpyAttributes *attributes, size_t *starts, size_t attribute_count, size_t *failed, \
        CUstream stream), \
       (dsts, srcs, sizes, count, attributes, starts, attribute_count, failed, stream), \
-      LINES(failed)) \
+      copy_lines) \
     X(cuMemcpyBatchAsync_v2, PTSZ, 13000, GATED, \
       (CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes, size_t count, \
        CUmemcpyAttributes *attributes, size_t *starts, size_t attribute_count, CUstream stream), \
-      (dsts, srcs, sizes, count, attributes, starts, attribute_count, stream), LINES(NULL)) \
+      (dsts, srcs, sizes, count, attributes, starts, attribute_count, stream), copy_lines_v2) \
     X(cuMemcpy3DBatchAsync, PTSZ, 12080, GATED, \
       (size_t count, CUDA_MEMCPY3D_BATCH_OP *ops, size_t *failed, unsigned long long flags, \
        CUstream stream), (count, ops, failed, flags, stream), \
-      BOXES(failed, real(1, op, NULL, flags, stream))) \
+      copy_boxes) \
     X(cuMemcpy3DBatchAsync_v2, PTSZ, 13000, GATED, \
       (size_t count, CUDA_MEMCPY3D_BATCH_OP *ops, unsigned long long flags, CUstream stream), \
-      (count, ops, flags, stream), BOXES(NULL, real(1, op, flags, stream)))
+      (count, ops, flags, stream), copy_boxes_v2)
 
 /* Calls that need only their flags. */
 #define PASSED_HOOKS(X) \
@@ -411,7 +412,8 @@
     X(cuMemHostGetDevicePointer_v2, (CUdeviceptr *out, void *host, unsigned flags)) \
     X(cuMemFreeHost, (void *host)) \
     X(cuMemPoolGetAttribute, (CUmemoryPool pool, unsigned attribute, void *out)) \
-    X(cuMemPoolTrimTo, (CUmemoryPool pool, size_t keep)) \
+    X(cuFuncGetName, (const char **out, CUfunction function)) \
+    X(cuKernelGetName, (const char **out, CUkernel kernel)) \
     X(cuFuncGetParamInfo, (CUfunction function, size_t index, size_t *offset, size_t *size)) \
     X(cuKernelGetParamInfo, (CUkernel kernel, size_t index, size_t *offset, size_t *size)) \
     X(cuGraphGetNodes, (CUgraph graph, CUgraphNode *nodes, size_t *count)) \
