@@ -8,6 +8,9 @@
  * spilled. Restores each card's reserve, and makes the moves that will repay their cost. */
 void balance_at_wait(void);
 
+/* Before each launch in a job that has spilled, for jobs that never wait. It must be cheap. */
+void balance_at_launch(void);
+
 /* Moves about `bytes` of the coldest chunks out of VRAM, for the driver. True if any moved. */
 bool balance_evict(struct card *card, size_t bytes);
 

@@ -6,8 +6,14 @@
 
 #include "driver/driver.h"
 
-/* A launch that the driver accepted. `function` may be a CUkernel. */
-void heat_launch(CUfunction function, void **params, void **extra);
+struct launch {
+    CUfunction function; /* may be a CUkernel */
+    unsigned grid[3], block[3], shared_bytes;
+    void **params, **extra;
+};
+
+/* A launch that the driver accepted. */
+void heat_launch(const struct launch *launch);
 
 /* A range that would cross the link `crossings` times if it were in host RAM. */
 void heat_range(CUdeviceptr addr, size_t bytes, unsigned crossings);
@@ -16,12 +22,17 @@ void heat_range(CUdeviceptr addr, size_t bytes, unsigned crossings);
 void heat_mute(bool muted);
 
 /* A graph's work is reported once, even before any spill, and counts at each launch. */
-void heat_graph_kernel(CUgraphExec exec, CUfunction function, void **params, void **extra);
+void heat_graph_kernel(CUgraphExec exec, const struct launch *launch);
 void heat_graph_range(CUgraphExec exec, CUdeviceptr addr, size_t bytes);
 void heat_graph_launch(CUgraphExec exec);
 void heat_graph_forget(CUgraphExec exec);
 
 /* A module, library or context is gone, so function handles may be used again. */
 void heat_code_unloaded(void);
+
+/* The heap calls these two with its lock held. */
+struct block;
+void heat_block_created(struct block *block);
+void heat_block_freed(struct block *block);
 
 #endif

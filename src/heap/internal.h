@@ -13,10 +13,15 @@
 
 #include "common/size.h"
 #include "heap/heap.h"
+#include "heap/map.h"
+#define policy policy_state
 #include "policy/policy.h"
+#undef policy
 
 #define GRANULE (2 * MIB)
 #define CHUNK_BYTES (32 * MIB)
+#define ADDRESS_LIMIT (UINT64_C(1) << 49)
+#define RESERVE_WITHOUT_EVICTION (512 * MIB)
 
 enum { MAX_CARDS = LEDGER_CARDS, SLAB_CLASSES = 48 };
 
@@ -47,9 +52,11 @@ struct card {
     size_t block_vram;   /* the part of bytes[TIER_VRAM] that is in blocks */
     size_t credit;       /* what the real allocator may have before we look at the card again */
     size_t high_water;   /* of demand, as refuse.c last saw it */
+    size_t shortfall;    /* the host RAM that the last failed request needed */
     CUmemoryPool pool;   /* the one last used */
-    card_set peers, pool_peers;
-    LIST_HEAD(, block) blocks;
+    card_set peers, pool_peers; /* given access by the program */
+    card_set visitors;          /* all that have had access, or have copied to or from it */
+    LIST_HEAD(, block) blocks;  /* but not imported ones */
     LIST_HEAD(, slab) slabs[SLAB_CLASSES]; /* those with a free slot */
 };
 
@@ -68,8 +75,9 @@ struct block {
     uint64_t id;
     size_t size, chunk_size, count; /* only the last chunk may be short */
     CUmemAllocationProp prop;
-    void *pinned_host;   /* from cuMemHostAlloc, in place of chunk handles */
-    bool imported;       /* another process owns and pays for it */
+    enum spillway spillway;
+    void *pinned_host; /* from cuMemHostAlloc, in place of handles; null once the driver freed it */
+    bool imported;     /* another process owns and pays for it */
     unsigned references; /* the program's handles to it */
     LIST_HEAD(, mapping) mappings;
     struct chunk chunks[];
@@ -116,10 +124,19 @@ static inline size_t excess(size_t a, size_t b)
     return a > b ? a - b : 0;
 }
 
+static inline card_set card_bit(CUdevice device)
+{
+    return device >= 0 && device < MAX_CARDS ? (card_set)1 << device : 0;
+}
+
 /* heap.c */
 void heap_lock(void);
 void heap_unlock(void);
 uint64_t heap_new_id(void);
+/* Zeroed memory for our own records, which are tiny beside what they describe. A process that
+ * cannot have that much is stopped with a message. Needs no lock. */
+void *need(size_t bytes) __attribute__((returns_nonnull));
+void need_put(struct map *map, uint64_t key, void *value);
 
 /* card.c. A card is null if it does not exist. Once made, it stays. */
 struct card *card_of(CUdevice device);
@@ -134,6 +151,8 @@ size_t card_room(struct card *card);
 bool card_take(struct card *card, enum tier tier, size_t bytes);
 void card_give(struct card *card, enum tier tier, size_t bytes);
 void card_note_spill(struct card *card);
+/* The cards that may use a plain allocation. */
+card_set card_sharers(const struct card *card);
 
 /* selftest.c: finds the card's spillway, if that is not yet known. */
 void selftest_run(struct card *card);
@@ -175,6 +194,8 @@ CUresult mapping_create_at(struct block *block, CUdeviceptr addr, size_t size,
                            struct mapping **out);
 /* Maps a whole block at an address of ours, for `cards` to read and write. */
 CUresult mapping_create(struct block *block, card_set cards, struct mapping **out);
+/* The cards that may use it, for a mapping that is in place. */
+void mapping_note_access(struct mapping *mapping, card_set readers, card_set writers);
 /* Unmaps one of ours, or forgets one that the program has unmapped; then collects the block. */
 void mapping_destroy(struct mapping *mapping);
 struct mapping *mapping_at(CUdeviceptr addr);
@@ -183,18 +204,22 @@ struct chunk *mapping_chunk(const struct mapping *mapping, CUdeviceptr addr, CUd
 /* How far from `addr`, up to `bytes`, memory stays in one tier. What is not ours counts as VRAM. */
 size_t mapping_run(CUdeviceptr addr, size_t bytes, enum tier *tier);
 
-/* place.c: a new block wherever there is room, by the rules for reserves, limits and PyTorch.
- * It may drop the heap lock for a while, and reports a final out-of-memory error to the user. */
+/* place.c: a new block wherever there is room, by the rules for reserves, limits and PyTorch. */
 CUresult place_block(struct card *card, const struct block_shape *shape, struct block **out);
+/* The same, and maps it at an address of ours. It may drop the heap lock for a while. */
+CUresult place_mapping(struct card *card, size_t size, struct mapping **out);
+/* Tells the user why a request is getting an out-of-memory error. */
+void place_report(struct card *card, size_t bytes);
 
 /* slab.c: small allocations share one granule. */
-bool slab_suits(size_t bytes);
+/* What an allocation of ours occupies: a slot if that is under a granule, else whole granules. */
+size_t slab_rounded(size_t bytes);
 CUresult slab_take(struct allocation *allocation);
 void slab_give(struct allocation *allocation);
 struct allocation *slab_allocation_at(const struct mapping *mapping, CUdeviceptr addr);
 
 /* allocation.c */
-bool allocation_register(struct allocation *allocation);
+void allocation_register(struct allocation *allocation);
 /* Finds one by its first byte, native or not; the second also takes it out of the register. */
 struct allocation *allocation_starting(CUdeviceptr addr);
 struct allocation *allocation_take(CUdeviceptr addr);
@@ -202,6 +227,9 @@ struct allocation *allocation_take(CUdeviceptr addr);
 struct allocation *allocation_at(CUdeviceptr addr);
 /* Gives a taken allocation's memory back. The GPU must be done with it. */
 void allocation_destroy(struct allocation *allocation);
+/* Whether it goes with a context that has ended; pool memory outlives its context. Pinned memory
+ * is marked as already freed by the driver. */
+bool allocation_ends_with(struct allocation *allocation, CUcontext context);
 /* Destroys what went with a context. */
 void allocation_sweep(CUcontext context);
 

@@ -3,25 +3,7 @@
 #ifndef OVERSPILL_SPLIT_H
 #define OVERSPILL_SPLIT_H
 
-#include "driver/driver.h"
-
-struct operand {
-    unsigned type;       /* CU_MEMORYTYPE_*; 0 for the source of a memset */
-    CUdeviceptr addr;    /* of the first byte, unless this is an array */
-    size_t pitch, slice; /* bytes from row to row, and from layer to layer */
-    CUcontext context;   /* in a peer copy */
-    CUarray array;
-    size_t x, y, z; /* in the array */
-};
-
-struct transfer {
-    struct operand dst, src;
-    size_t width, height, depth; /* width is in bytes */
-    unsigned value, element;     /* a memset's pattern, and its size in bytes */
-};
-
-/* Null gives an empty transfer. */
-struct transfer transfer_of(const CUDA_MEMCPY3D_PEER *copy);
+#include "driver/transfer.h"
 
 /* False while every transfer is sure to be plain. Cheap. */
 bool split_watching(void);

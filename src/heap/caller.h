@@ -1,0 +1,19 @@
+/* caller.h: which library is asking for memory, from the unwound stack. Enter without the heap
+ * lock: the loader's lock is taken, and a constructor may hold that one while it calls CUDA. */
+#ifndef OVERSPILL_CALLER_H
+#define OVERSPILL_CALLER_H
+
+#include <stdbool.h>
+
+enum caller { CALLER_OTHER, CALLER_PYTORCH_CACHE, CALLER_NCCL };
+
+/* The nearest caller outside this library and the CUDA runtime. */
+enum caller caller_identify(void);
+
+/* Whether a library whose file name starts with `prefix` is loaded. */
+bool caller_has_library(const char *prefix);
+
+/* The file name, without its folder, of the object that holds an address; "" if none does. */
+const char *caller_file_of(const void *address);
+
+#endif

@@ -1,0 +1,181 @@
+#include "heap/contexts.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "heap/capture.h"
+#include "heap/freed.h"
+#include "heap/heat.h"
+#include "heap/internal.h"
+
+struct created {
+    LIST_ENTRY(created) link;
+    CUcontext context;
+    CUdevice device;
+};
+
+static pthread_rwlock_t lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+static LIST_HEAD(, created) all_created;
+
+void contexts_lock_use(void)
+{
+    pthread_rwlock_rdlock(&lock);
+}
+
+void contexts_lock_changes(void)
+{
+    pthread_rwlock_wrlock(&lock);
+}
+
+void contexts_unlock(void)
+{
+    pthread_rwlock_unlock(&lock);
+}
+
+void contexts_created(CUcontext context, CUdevice device)
+{
+    struct created *entry = need(sizeof *entry);
+
+    *entry = (struct created){.context = context, .device = device};
+    LIST_INSERT_HEAD(&all_created, entry, link);
+}
+
+void contexts_ended(CUcontext context)
+{
+    struct created *entry;
+
+    LIST_FOREACH (entry, &all_created, link) {
+        if (entry->context == context) {
+            LIST_REMOVE(entry, link);
+            free(entry);
+            break;
+        }
+    }
+    capture_context_ended(context);
+    heat_code_unloaded();
+    heap_lock();
+    freed_sweep(context);
+    allocation_sweep(context);
+    heap_unlock();
+}
+
+CUdevice contexts_current_device(void)
+{
+    CUdevice device;
+
+    return DRIVER_INSIST(cu.cuCtxGetDevice(&device)) == CUDA_SUCCESS ? device : -1;
+}
+
+CUresult contexts_enter_this(CUcontext context, struct visit *visit)
+{
+    CUcontext current = NULL;
+    CUresult rc = CUDA_SUCCESS;
+
+    (void)cu.cuCtxGetCurrent(&current);
+    if (current != context)
+        rc = cu.cuCtxPushCurrent_v2(context);
+    *visit = (struct visit){.retained = -1, .pushed = current != context && rc == CUDA_SUCCESS};
+    return rc;
+}
+
+void contexts_leave(const struct visit *visit)
+{
+    CUcontext popped;
+
+    if (visit->pushed)
+        (void)DRIVER_INSIST(cu.cuCtxPopCurrent_v2(&popped));
+    if (visit->retained >= 0)
+        (void)DRIVER_INSIST(cu.cuDevicePrimaryCtxRelease_v2(visit->retained));
+}
+
+/* Leaves *context null if the primary is not active: retaining would create it. The driver is asked
+ * because the CUDA runtime can obtain a primary context by a route that we do not see. */
+static CUresult enter_primary(CUdevice device, CUcontext *context, struct visit *visit)
+{
+    unsigned flags;
+    int active = 0;
+    CUresult rc = DRIVER_INSIST(cu.cuDevicePrimaryCtxGetState(device, &flags, &active));
+
+    *context = NULL;
+    if (rc != CUDA_SUCCESS || !active)
+        return rc;
+    rc = DRIVER_INSIST(cu.cuDevicePrimaryCtxRetain(context, device));
+    if (rc != CUDA_SUCCESS)
+        return rc;
+    rc = DRIVER_INSIST(contexts_enter_this(*context, visit));
+    visit->retained = device;
+    if (rc != CUDA_SUCCESS)
+        contexts_leave(visit);
+    return rc;
+}
+
+bool contexts_enter(CUdevice device, struct visit *visit)
+{
+    CUcontext primary;
+
+    *visit = (struct visit){.retained = -1};
+    return contexts_current_device() == device ||
+           (enter_primary(device, &primary, visit) == CUDA_SUCCESS && primary);
+}
+
+CUcontext contexts_active_primary(CUdevice device)
+{
+    CUcontext primary;
+    struct visit visit;
+
+    if (enter_primary(device, &primary, &visit) != CUDA_SUCCESS || !primary)
+        return NULL;
+    contexts_leave(&visit);
+    return primary;
+}
+
+CUdevice contexts_device_of(CUcontext context)
+{
+    struct visit visit;
+
+    if (DRIVER_INSIST(contexts_enter_this(context, &visit)) != CUDA_SUCCESS)
+        return -1;
+    CUdevice device = contexts_current_device();
+    contexts_leave(&visit);
+    return device;
+}
+
+CUresult contexts_each(uint32_t devices, CUresult (*act)(CUcontext, void *), void *argument)
+{
+    struct created *entry;
+    struct visit visit;
+    int count = 0;
+    CUresult rc = cu.cuDeviceGetCount(&count);
+
+    for (CUdevice device = 0; rc == CUDA_SUCCESS && device < count; device++) {
+        CUcontext primary;
+        if (!(devices & card_bit(device)))
+            continue;
+        rc = enter_primary(device, &primary, &visit);
+        if (rc == CUDA_SUCCESS && primary) {
+            rc = act(primary, argument);
+            contexts_leave(&visit);
+        }
+    }
+    LIST_FOREACH (entry, &all_created, link) {
+        if (rc != CUDA_SUCCESS || !(devices & card_bit(entry->device)))
+            continue;
+        rc = contexts_enter_this(entry->context, &visit);
+        if (rc == CUDA_SUCCESS)
+            rc = act(entry->context, argument);
+        contexts_leave(&visit);
+    }
+    return rc;
+}
+
+static CUresult synchronize(CUcontext context, void *unused)
+{
+    (void)context;
+    (void)unused;
+    return cu.cuCtxSynchronize();
+}
+
+CUresult contexts_wait(uint32_t devices)
+{
+    return contexts_each(devices, synchronize, NULL);
+}

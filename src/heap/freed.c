@@ -1,0 +1,211 @@
+#include "heap/freed.h"
+
+#include "heap/capture.h"
+#include "heap/contexts.h"
+#include "heap/pool.h"
+
+/* Mapping costs far more than a pool's allocation does, so this much is kept for reuse. */
+#define KEPT_BYTES (512 * MIB)
+enum { KEPT_COUNT = 256 };
+
+/* Oldest first. One without an event was freed during a capture, and needs a full wait. */
+static TAILQ_HEAD(queue, allocation) queue = TAILQ_HEAD_INITIALIZER(queue);
+static size_t queued_bytes;
+static atomic_size_t queued;
+
+static void enqueue(struct allocation *allocation, CUevent event)
+{
+    allocation->freed = true;
+    allocation->event = event;
+    TAILQ_INSERT_TAIL(&queue, allocation, link);
+    queued_bytes += allocation->size;
+    queued++;
+}
+
+static struct allocation *dequeue(struct allocation *allocation)
+{
+    TAILQ_REMOVE(&queue, allocation, link);
+    queued_bytes -= allocation->size;
+    queued--;
+    if (allocation->event)
+        (void)DRIVER_INSIST(cu.cuEventDestroy_v2(allocation->event));
+    allocation->event = NULL;
+    allocation->freed = false;
+    return allocation;
+}
+
+/* Holds the contexts lock, and drops the heap lock while it waits. */
+static CUresult wait_and_destroy(struct allocation *allocation)
+{
+    card_set cards = allocation->card->visitors;
+
+    heap_unlock();
+    CUresult rc = contexts_wait(cards);
+    heap_lock();
+    if (rc == CUDA_SUCCESS)
+        allocation_destroy(allocation);
+    return rc;
+}
+
+static bool is_unwanted(const struct allocation *allocation, enum collection collection)
+{
+    return collection >= COLLECT_IDLE || queued_bytes > KEPT_BYTES || queued > KEPT_COUNT ||
+           (collection == COLLECT_AFTER_WAIT && !pool_keeps_memory(allocation->pool));
+}
+
+static bool collect(enum collection collection)
+{
+    bool any = false;
+
+    for (struct allocation *next, *allocation = TAILQ_FIRST(&queue); allocation;
+         allocation = next) {
+        next = TAILQ_NEXT(allocation, link);
+        if (!allocation->event || collection == COLLECT_ALL) {
+            if (wait_and_destroy(dequeue(allocation)) != CUDA_SUCCESS) {
+                enqueue(allocation, NULL);
+                break;
+            }
+            next = TAILQ_FIRST(&queue);
+        } else if (is_unwanted(allocation, collection) &&
+                   cu.cuEventQuery(allocation->event) == CUDA_SUCCESS) {
+            allocation_destroy(dequeue(allocation));
+        } else if (collection == COLLECT_SURPLUS) {
+            break;
+        } else {
+            continue;
+        }
+        any = true;
+    }
+    return any;
+}
+
+bool freed_collect(enum collection collection)
+{
+    bool any = false;
+
+    if (!queued)
+        return false;
+    contexts_lock_use();
+    if (!capture_any()) {
+        heap_lock();
+        any = collect(collection);
+        heap_unlock();
+    }
+    contexts_unlock();
+    return any;
+}
+
+bool freed_reuse(CUcontext context, const struct request *request, CUdeviceptr *out)
+{
+    size_t size = slab_rounded(request->bytes);
+    struct allocation *allocation = TAILQ_LAST(&queue, queue);
+
+    for (int seen = 0; allocation && seen < KEPT_COUNT; seen++) {
+        if (allocation->event && allocation->context == context &&
+            slab_rounded(allocation->size) == size && !allocation->mapping->block->chunks->pinned &&
+            cu.cuStreamWaitEvent(request->stream, allocation->event, 0) == CUDA_SUCCESS) {
+            dequeue(allocation);
+            allocation->size = request->bytes;
+            allocation->pool = request->pool;
+            allocation->id = heap_new_id();
+            allocation_register(allocation);
+            *out = allocation->addr;
+            return true;
+        }
+        allocation = TAILQ_PREV(allocation, queue, link);
+    }
+    return false;
+}
+
+void freed_sweep(CUcontext context)
+{
+    for (struct allocation *next, *allocation = TAILQ_FIRST(&queue); allocation;
+         allocation = next) {
+        next = TAILQ_NEXT(allocation, link);
+        if (allocation_ends_with(allocation, context)) {
+            allocation->event = NULL; /* it went with the context */
+            allocation_destroy(dequeue(allocation));
+        }
+    }
+}
+
+/* Frees one of ours. Programs count on cuMemFree's wait, and unmapping has none. */
+static CUresult free_ours(struct allocation *allocation, CUstream unused)
+{
+    (void)unused;
+    if (!capture_any())
+        return wait_and_destroy(allocation);
+    enqueue(allocation, NULL);
+    return CUDA_SUCCESS;
+}
+
+static CUresult free_ours_ordered(struct allocation *allocation, CUstream stream)
+{
+    CUcontext context;
+    CUevent event;
+    struct visit visit;
+
+    /* As the driver answers: a graph can free only what a graph allocated. */
+    if (capture_includes(stream))
+        return CUDA_ERROR_INVALID_VALUE;
+
+    CUresult rc = cu.cuStreamGetCtx(stream, &context);
+    if (rc != CUDA_SUCCESS)
+        return rc;
+    /* Our records tie the event to the allocation's own context. */
+    if (context != allocation->context)
+        return free_ours(allocation, stream);
+
+    rc = contexts_enter_this(context, &visit);
+    if (rc == CUDA_SUCCESS)
+        rc = cu.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING);
+    if (rc == CUDA_SUCCESS) {
+        rc = cu.cuEventRecord(event, stream);
+        if (rc == CUDA_SUCCESS)
+            enqueue(allocation, event);
+        else
+            (void)DRIVER_INSIST(cu.cuEventDestroy_v2(event));
+    }
+    contexts_leave(&visit);
+    return rc;
+}
+
+static CUresult free_any(CUdeviceptr addr, bool ordered, CUstream stream)
+{
+    contexts_lock_use();
+    heap_lock();
+    /* It leaves the register first: once freed, its address can go to another thread. */
+    struct allocation *allocation = allocation_take(addr);
+    CUresult rc;
+
+    if (allocation && allocation->mapping) {
+        rc = (ordered ? free_ours_ordered : free_ours)(allocation, stream);
+    } else if (!allocation && mapping_at(addr)) {
+        rc = CUDA_ERROR_INVALID_VALUE;
+    } else {
+        heap_unlock();
+        rc = ordered ? cu.cuMemFreeAsync(addr, stream) : cu.cuMemFree_v2(addr);
+        heap_lock();
+        if (allocation && rc == CUDA_SUCCESS)
+            allocation_destroy(allocation);
+    }
+    if (allocation && rc != CUDA_SUCCESS)
+        allocation_register(allocation);
+    heap_unlock();
+    contexts_unlock();
+    return rc;
+}
+
+CUresult heap_free(CUdeviceptr addr)
+{
+    CUresult rc = free_any(addr, false, NULL);
+
+    if (rc == CUDA_SUCCESS)
+        heap_after_wait();
+    return rc;
+}
+
+CUresult heap_free_ordered(CUdeviceptr addr, CUstream stream)
+{
+    return free_any(addr, true, stream);
+}

@@ -1,0 +1,72 @@
+#include "heap/graph.h"
+
+#include <stdlib.h>
+
+#include "heap/heat.h"
+#include "heap/internal.h"
+#include "heap/split.h"
+
+static void survey_nodes(CUgraphExec exec, CUgraph graph);
+
+static void survey_transfer(CUgraphExec exec, struct transfer transfer)
+{
+    size_t bytes = transfer.width * transfer.height * transfer.depth;
+
+    split_pin(&transfer);
+    heat_graph_range(exec, transfer.dst.addr, bytes);
+    if (!transfer.element)
+        heat_graph_range(exec, transfer.src.addr, bytes);
+}
+
+static void survey_node(CUgraphExec exec, CUgraphNode node)
+{
+    CUDA_KERNEL_NODE_PARAMS kernel;
+    CUDA_MEMSET_NODE_PARAMS fill;
+    CUDA_MEMCPY3D copy;
+    CUgraph child;
+    unsigned type;
+
+    if (cu.cuGraphNodeGetType(node, &type) != CUDA_SUCCESS)
+        return;
+    if (type == CU_GRAPH_NODE_TYPE_KERNEL &&
+        cu.cuGraphKernelNodeGetParams_v2(node, &kernel) == CUDA_SUCCESS)
+        heat_graph_kernel(exec,
+                          &(struct launch){kernel.func ? kernel.func : (CUfunction)kernel.kern,
+                                           {kernel.gridDimX, kernel.gridDimY, kernel.gridDimZ},
+                                           {kernel.blockDimX, kernel.blockDimY, kernel.blockDimZ},
+                                           kernel.sharedMemBytes,
+                                           kernel.kernelParams,
+                                           kernel.extra});
+    if (type == CU_GRAPH_NODE_TYPE_MEMCPY &&
+        cu.cuGraphMemcpyNodeGetParams(node, &copy) == CUDA_SUCCESS)
+        survey_transfer(exec, transfer_of(&copy));
+    if (type == CU_GRAPH_NODE_TYPE_MEMSET &&
+        cu.cuGraphMemsetNodeGetParams(node, &fill) == CUDA_SUCCESS)
+        survey_transfer(exec, transfer_fill(fill.dst, fill.pitch, fill.value, fill.elementSize,
+                                            fill.width, fill.height));
+    if (type == CU_GRAPH_NODE_TYPE_GRAPH &&
+        cu.cuGraphChildGraphNodeGetGraph(node, &child) == CUDA_SUCCESS)
+        survey_nodes(exec, child);
+}
+
+static void survey_nodes(CUgraphExec exec, CUgraph graph)
+{
+    size_t count = 0;
+
+    if (cu.cuGraphGetNodes(graph, NULL, &count) != CUDA_SUCCESS || !count)
+        return;
+
+    CUgraphNode *nodes = need(count * sizeof *nodes);
+    if (cu.cuGraphGetNodes(graph, nodes, &count) == CUDA_SUCCESS)
+        for (size_t i = 0; i < count; i++)
+            survey_node(exec, nodes[i]);
+    free(nodes);
+}
+
+void graph_survey(CUgraphExec exec, CUgraph graph)
+{
+    if (heap_settings.policy != POLICY_AUTO || !cu.cuCtxRecordEvent)
+        return;
+    heat_graph_forget(exec);
+    survey_nodes(exec, graph);
+}

@@ -1,0 +1,160 @@
+/* The heap's lock, its start, and the calls that concern no one allocation. */
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "common/say.h"
+#include "heap/balance.h"
+#include "heap/freed.h"
+#include "heap/internal.h"
+#include "heap/numa.h"
+
+/* A launch's local memory can take most of a GiB; the attempts add up to 4 GiB. */
+enum { MAKE_ROOM_ATTEMPTS = 6 };
+#define FIRST_EVICTION (64 * MIB)
+
+struct ledger_settings heap_settings;
+atomic_bool heap_has_spilled;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+void heap_lock(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+void heap_unlock(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+uint64_t heap_new_id(void)
+{
+    /* Far from the driver's own buffer ids, which count up from 1. */
+    static uint64_t last = UINT64_C(1) << 62;
+
+    return ++last;
+}
+
+static _Noreturn void out_of_records(void)
+{
+    say("this process cannot get any more system RAM, not even for bookkeeping");
+    abort();
+}
+
+void *need(size_t bytes)
+{
+    void *memory = calloc(1, bytes);
+
+    if (!memory)
+        out_of_records();
+    return memory;
+}
+
+void need_put(struct map *map, uint64_t key, void *value)
+{
+    if (!map_put(map, key, value))
+        out_of_records();
+}
+
+void heap_start(bool before_init)
+{
+    heap_settings = ledger_join();
+    if (heap_settings.policy != POLICY_OFF && ledger_ram_limit())
+        numa_probe(before_init);
+}
+
+size_t heap_spilled_bytes(CUdeviceptr addr, size_t bytes)
+{
+    size_t spilled = 0;
+
+    heap_lock();
+    for (size_t done = 0, run; done < bytes; done += run) {
+        enum tier tier;
+        run = mapping_run(addr + done, bytes - done, &tier);
+        spilled += tier == TIER_HOST ? run : 0;
+    }
+    heap_unlock();
+    return spilled;
+}
+
+void heap_pin(CUdeviceptr addr, size_t bytes)
+{
+    heap_lock();
+    for (CUdeviceptr at = addr; at - addr < bytes && at < ADDRESS_LIMIT;) {
+        struct mapping *mapping = mapping_at(at);
+        if (mapping)
+            mapping_chunk(mapping, at, &at)->pinned = true;
+        else
+            at = round_up(at + 1, GRANULE);
+    }
+    heap_unlock();
+}
+
+void heap_count(enum ledger_counter counter, uint64_t amount)
+{
+    heap_lock();
+    struct card *card = card_current();
+    if (card)
+        ledger_count(card->ledger, counter, amount);
+    heap_unlock();
+}
+
+void heap_adjust_info(CUdevice device, size_t *free_bytes, size_t *total_bytes)
+{
+    heap_lock();
+    struct card *card = card_of(device);
+    if (card) {
+        bool advertise = heap_settings.advertise && heap_settings.policy != POLICY_OFF;
+
+        if (free_bytes) {
+            selftest_run(card);
+            *free_bytes = smaller(*free_bytes, card_room(card));
+            *free_bytes += advertise ? ledger_ram_room() : 0;
+        }
+        if (total_bytes) {
+            *total_bytes = smaller(*total_bytes, ledger_vram_limit(card->ledger));
+            *total_bytes += advertise ? ledger_ram_limit() : 0;
+        }
+    }
+    heap_unlock();
+}
+
+void heap_after_wait(void)
+{
+    freed_collect(COLLECT_AFTER_WAIT);
+    if (heap_has_spilled)
+        balance_at_wait();
+}
+
+bool heap_make_room(unsigned attempt)
+{
+    if (attempt >= MAKE_ROOM_ATTEMPTS)
+        return false;
+    if (freed_collect(COLLECT_IDLE))
+        return true;
+
+    heap_lock();
+    struct card *card = card_current();
+    heap_unlock();
+    return card && balance_evict(card, FIRST_EVICTION << attempt);
+}
+
+CUresult heap_alloc_private(size_t bytes, CUdeviceptr *out)
+{
+    CUresult rc;
+    unsigned attempt = 0;
+
+    do
+        rc = cu.cuMemAlloc_v2(out, bytes);
+    while (rc == CUDA_ERROR_OUT_OF_MEMORY && heap_make_room(attempt++));
+    return rc;
+}
+
+void heap_report_full(CUdevice device)
+{
+    heap_lock();
+    struct card *card = card_of(device);
+    heap_unlock();
+    if (card)
+        ledger_card_full(card->ledger);
+}

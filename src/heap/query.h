@@ -1,0 +1,12 @@
+/* query.h: our pointers answer as device memory would, wherever their bytes live. */
+#ifndef OVERSPILL_QUERY_H
+#define OVERSPILL_QUERY_H
+
+#include "driver/driver.h"
+
+CUresult query_range(CUdeviceptr *base, size_t *size, CUdeviceptr addr);
+CUresult query_attribute(void *data, unsigned attribute, CUdeviceptr addr);
+CUresult query_attributes(unsigned count, unsigned *attributes, void **data, CUdeviceptr addr);
+CUresult query_set_attribute(const void *value, unsigned attribute, CUdeviceptr addr);
+
+#endif
