@@ -1,0 +1,75 @@
+/* The hooks for kernels and graphs: they report what the work touches. */
+#include "heap/graph.h"
+#include "heap/heat.h"
+#include "hooks/entry.h"
+
+/* A job that fits pays one load here. */
+#define LAUNCHED(call, ...)                               \
+    __extension__({                                       \
+        CUresult launched = call;                         \
+        if (launched == CUDA_SUCCESS && heap_has_spilled) \
+            heat_launch(&(struct launch){__VA_ARGS__});   \
+        launched;                                         \
+    })
+
+#define SHAPE(it)                                     \
+    {(it)->gridDimX, (it)->gridDimY, (it)->gridDimZ}, \
+        {(it)->blockDimX, (it)->blockDimY, (it)->blockDimZ}, (it)->sharedMemBytes
+
+#define LAUNCH(real, ...) \
+    LAUNCHED(real(__VA_ARGS__), function, {gx, gy, gz}, {bx, by, bz}, shared, params, extra)
+#define LAUNCH_TOGETHER(real, ...) \
+    LAUNCHED(real(__VA_ARGS__), function, {gx, gy, gz}, {bx, by, bz}, shared, params, NULL)
+
+static CUresult launch_configured(REAL(cuLaunchKernelEx), const CUlaunchConfig *config,
+                                  CUfunction function, void **params, void **extra)
+{
+    return LAUNCHED(real(config, function, params, extra), function, SHAPE(config), params, extra);
+}
+
+static CUresult launch_on_several(REAL(cuLaunchCooperativeKernelMultiDevice),
+                                  CUDA_LAUNCH_PARAMS *launches, unsigned count, unsigned flags)
+{
+    CUresult rc = real(launches, count, flags);
+
+    for (unsigned i = 0; rc == CUDA_SUCCESS && i < count; i++)
+        (void)LAUNCHED(rc, launches[i].function, SHAPE(&launches[i]), launches[i].kernelParams,
+                       NULL);
+    return rc;
+}
+
+static CUresult surveyed(CUresult rc, const CUgraphExec *exec, CUgraph graph)
+{
+    if (rc == CUDA_SUCCESS)
+        graph_survey(*exec, graph);
+    return rc;
+}
+
+#define INSTANTIATE(real, ...) surveyed(real(__VA_ARGS__), out, graph)
+#define UPDATE(real, ...) surveyed(real(__VA_ARGS__), &exec, graph)
+
+static CUresult destroy_graph(REAL(cuGraphExecDestroy), CUgraphExec exec)
+{
+    heat_graph_forget(exec);
+    return real(exec);
+}
+
+static CUresult launch_graph(REAL(cuGraphLaunch), CUgraphExec exec, CUstream stream)
+{
+    CUresult rc = real(exec, stream);
+
+    if (rc == CUDA_SUCCESS && heap_has_spilled)
+        heat_graph_launch(exec);
+    return rc;
+}
+
+/* Also before: another thread could be given the same handle as soon as the driver is done. */
+static CUresult unloaded(CUresult rc)
+{
+    heat_code_unloaded();
+    return rc;
+}
+
+#define UNLOAD(real, ...) (heat_code_unloaded(), unloaded(real(__VA_ARGS__)))
+
+LAUNCH_HOOKS(DEFINE_HOOK)
