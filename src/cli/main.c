@@ -1,8 +1,11 @@
 #include "cli/commands.h"
+#include "cli/proof.h"
 #include "common/say.h"
 #include "common/system.h"
 #include "common/text.h"
+#include "explain/explain.h"
 #include "kernel/kernel.h"
+#include "report/report.h"
 
 #include <errno.h>
 #include <getopt.h>
@@ -12,8 +15,8 @@ static const struct {
     const char *name;
     int (*main)(int argc, char **argv);
 } commands[] = {
-    {"run", run_main},
-    {"kernel", kernel_main},
+    {"run", run_main}, {"doctor", doctor_main}, {"explain", explain_main},
+    {"top", top_main}, {"report", report_main}, {"kernel", kernel_main},
 };
 
 int refuse_option(int answer, char **argv, const char *help_command)
@@ -48,6 +51,8 @@ int finish_output(int status)
 
 int main(int argc, char **argv)
 {
+    if (argc == 3 && strcmp(argv[0], PROOF_NAME) == 0)
+        return proof_main(argv);
     for (size_t i = 0; i < COUNT(commands) && argc > 1; i++)
         if (strcmp(argv[1], commands[i].name) == 0)
             return commands[i].main(argc - 1, argv + 1);

@@ -5,12 +5,13 @@
 #include "common/say.h"
 #include "common/system.h"
 #include "common/text.h"
+#include "explain/explain.h"
 #include "ledger/job.h"
 #include "ledger/machine.h"
+#include "ledger/recorder.h"
 #include "ledger/summary.h"
 #include "nvml/visible.h"
 
-#include <errno.h>
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
@@ -45,11 +46,14 @@ static const char help[] =
 enum { FLAG_FIRST = 256, FLAG_HELP = 'h', FLAG_VERSION = 'V', PARSED = -1 };
 enum { FIRST_CHECK_MS = 100, LONGEST_CHECK_MS = 30000 };
 
+#define NEVER UINT64_MAX
+
 struct run {
     struct options options;
     struct job job;
     struct child child;
     int summary_fd;
+    struct recording *recording;
     uint64_t oom_kills;
 };
 
@@ -99,17 +103,19 @@ static void choose_cards(const struct options *options)
 
 static void watch(struct run *run)
 {
-    bool checking = !run->options.quiet && run->job.fd >= 0;
-    uint64_t interval = FIRST_CHECK_MS, next_check = clock_ms(CLOCK_MONOTONIC) + interval;
+    uint64_t now = clock_ms(CLOCK_MONOTONIC), interval = FIRST_CHECK_MS;
+    uint64_t next_check = run->options.quiet || run->job.fd < 0 ? NEVER : now + interval;
+    uint64_t next_sample = run->recording ? now + interval : NEVER;
 
-    while (!child_wait(&run->child, interval)) {
-        uint64_t now = clock_ms(CLOCK_MONOTONIC);
+    do {
+        now = clock_ms(CLOCK_MONOTONIC);
+        if (now >= next_sample)
+            next_sample = now + recorder_take(run->recording, job_snapshot(&run->job));
         if (now >= next_check) {
-            checking = checking && !unseen_check_processes();
             interval = MIN(interval * 3 / 2, LONGEST_CHECK_MS);
-            next_check = now + interval;
+            next_check = unseen_check_processes() ? NEVER : now + interval;
         }
-    }
+    } while (!child_wait(&run->child, MIN(MIN(next_sample, next_check) - now, INT32_MAX)));
 }
 
 static struct job_end how_it_ended(const struct run *run)
@@ -129,10 +135,14 @@ static void conclude(struct run *run)
     struct job_end end = how_it_ended(run);
     struct snapshot *snapshot = job_snapshot(&run->job);
 
-    if (job_used(&run->job) && !run->options.quiet)
-        summary_say(snapshot, end);
+    if (run->recording)
+        record_close(run->recording, snapshot, end);
     if (run->summary_fd >= 0)
         summary_save(run->summary_fd, snapshot, end);
+    if (job_used(&run->job) && !run->options.quiet) {
+        summary_say(snapshot, end);
+        explain_job(snapshot, end);
+    }
     free(snapshot);
 }
 
@@ -159,6 +169,9 @@ int run_main(int argc, char **argv)
         return EXIT_OURS;
     }
     run.summary_fd = summary_open(&run.options);
+    run.recording = recorder_open(&run.options);
+    if (run.recording)
+        recorder_take(run.recording, job_snapshot(&run.job));
     run.oom_kills = machine_oom_kills();
     export_options(&run.options);
     if (!run.options.quiet)

@@ -2,4 +2,4 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(ledger STATIC ${sources})
 target_compile_definitions(ledger PUBLIC OVERSPILL_VERSION="${PROJECT_VERSION}")
-target_link_libraries(ledger PUBLIC common nvml pthread)
+target_link_libraries(ledger PUBLIC common nvml record pthread)

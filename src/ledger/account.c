@@ -72,7 +72,7 @@ static int choose_slot(const struct job *job)
     for (int slot = 0; slot < LEDGER_SLOTS; slot++)
         if (!shared_live(shared, slot) &&
             (best < 0 || shared->slots[slot].peaks.total < shared->slots[best].peaks.total) &&
-            !job_locked_by_another(job, slot))
+            !job_lock_holder(job, slot))
             best = slot;
     return best;
 }

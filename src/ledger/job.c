@@ -247,11 +247,18 @@ void job_unlock(const struct job *job, int lock)
     fcntl(job->fd, F_SETLK, &range);
 }
 
-bool job_locked_by_another(const struct job *job, int lock)
+int job_lock_holder(const struct job *job, int lock)
 {
     struct flock range = {.l_type = F_WRLCK, .l_start = lock, .l_len = 1};
 
-    return fcntl(job->fd, F_GETLK, &range) == 0 && range.l_type != F_UNLCK;
+    if (fcntl(job->fd, F_GETLK, &range) != 0 || range.l_type == F_UNLCK)
+        return 0;
+    return range.l_pid > 0 ? range.l_pid : -1;
+}
+
+void job_mark_said(const struct job *job, enum ledger_notice notice)
+{
+    job->shared->said |= UINT64_C(1) << notice;
 }
 
 bool job_used(const struct job *job)

@@ -55,13 +55,17 @@ int job_find_all(struct job *out, int most);
 enum { JOB_LOCK_ENDING = 1 << 20 };
 bool job_try_lock(const struct job *job, int lock);
 void job_unlock(const struct job *job, int lock);
-bool job_locked_by_another(const struct job *job, int lock);
+/* The pid of another process that holds it, 0 if there is none, or -1 if we cannot see it. */
+int job_lock_holder(const struct job *job, int lock);
 
 /* False if there is no descriptor, or the program has closed it. */
 bool job_has_file(const struct job *job);
 
 /* Whether any process has started CUDA in this job. */
 bool job_used(const struct job *job);
+
+/* Keeps the job's processes from printing this line. */
+void job_mark_said(const struct job *job, enum ledger_notice notice);
 
 /* The caller frees it. */
 struct snapshot *job_snapshot(const struct job *job);

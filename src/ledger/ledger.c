@@ -67,7 +67,6 @@ __attribute__((destructor)) static void end_plain_job(void)
 {
     if (!self.plain)
         return;
-    plain_stop_recording();
     /* A program may call exit from a signal handler, on a thread that holds the lock. */
     struct timespec deadline = {.tv_sec = time(NULL) + 2};
     if (pthread_mutex_timedlock(&lock, &deadline) != 0)
@@ -378,6 +377,9 @@ size_t overspill_stats(char *json, size_t size)
     pthread_mutex_lock(&lock);
     bool started = self.depth > 0;
     enum policy policy = self.settings.policy;
+    for (int card = 0; card < LEDGER_CARDS; card++)
+        if (self.cards[card].known)
+            policy = MIN(policy, self.cards[card].policy);
     pthread_mutex_unlock(&lock);
     uint64_t ram_limit = ledger_ram_limit();
     if (started) {

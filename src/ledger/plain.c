@@ -2,8 +2,11 @@
 
 #include "common/system.h"
 #include "common/text.h"
+#include "ledger/recorder.h"
 #include "ledger/summary.h"
 
+#include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -11,6 +14,11 @@
 enum { ENVIRONMENT_MAX = 256 * 1024, ENDING_WAIT_MS = 2000 };
 
 static int summary_fd = -1;
+static struct snapshot *(*take_snapshot)(void);
+
+/* The lock is held over each use of the recording. */
+static pthread_mutex_t recording_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct recording *recording;
 
 static bool preloads_us(int pid)
 {
@@ -47,15 +55,53 @@ struct job plain_job(const struct options *options)
                               text_command_of(command, sizeof command, root));
 }
 
+static void *keep_recording(void *unused)
+{
+    for (;;) {
+        struct snapshot *snapshot = take_snapshot();
+        pthread_mutex_lock(&recording_lock);
+        uint64_t interval = recording ? recorder_take(recording, snapshot) : 0;
+        pthread_mutex_unlock(&recording_lock);
+        if (!interval) {
+            free(snapshot);
+            return unused;
+        }
+        usleep(interval * 1000);
+    }
+}
+
+static void start_recording_thread(void)
+{
+    sigset_t all, old;
+    pthread_t thread;
+
+    /* The program's signals are for the program's threads. */
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &old);
+    if (pthread_create(&thread, NULL, keep_recording, NULL) == 0)
+        pthread_detach(thread);
+    pthread_sigmask(SIG_SETMASK, &old, NULL);
+}
+
 void plain_start(const struct account *account, const struct options *options,
                  struct snapshot *(*snapshot)(void))
 {
     summary_fd = summary_open(options);
-    (void)account, (void)snapshot;
+    take_snapshot = snapshot;
+    if (account->job.created && (recording = recorder_open(options)))
+        start_recording_thread();
 }
 
-void plain_stop_recording(void)
+static void end_recording(const struct job *job)
 {
+    pthread_mutex_lock(&recording_lock);
+    if (recording) {
+        struct snapshot *snapshot = job_snapshot(job);
+        record_close(recording, snapshot, (struct job_end){0});
+        free(snapshot);
+    }
+    recording = NULL;
+    pthread_mutex_unlock(&recording_lock);
 }
 
 void plain_end(struct account *account, bool quiet)
@@ -64,6 +110,7 @@ void plain_end(struct account *account, bool quiet)
 
     if (account->job.fd >= 0 && !job_has_file(&account->job))
         return; /* the program has closed our descriptors */
+    end_recording(&account->job);
     /* Processes leave one at a time, so that exactly one finds itself the last. */
     while (!job_try_lock(&account->job, JOB_LOCK_ENDING) && clock_ms(CLOCK_MONOTONIC) < deadline)
         usleep(1000);
@@ -81,4 +128,6 @@ void plain_end(struct account *account, bool quiet)
 void plain_forget(void)
 {
     summary_fd = -1;
+    recording = NULL;
+    recording_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 }

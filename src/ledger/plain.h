@@ -13,10 +13,7 @@ struct job plain_job(const struct options *options);
 void plain_start(const struct account *account, const struct options *options,
                  struct snapshot *(*snapshot)(void));
 
-/* At exit, first: ends the recording. */
-void plain_stop_recording(void);
-
-/* At exit: the last process out gives the summary. */
+/* At exit: ends the recording, and the last process out gives the summary. */
 void plain_end(struct account *account, bool quiet);
 
 /* In a forked child. */

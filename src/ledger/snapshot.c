@@ -69,10 +69,13 @@ static void read_process(struct snapshot *snapshot, const struct job *job, int i
     if (pid <= 0)
         return;
     struct snapshot_process *process = &snapshot->processes[snapshot->process_count++];
-    process->pid = pid;
+    int holder = index == job->own_slot            ? pid
+                 : shared_live(job->shared, index) ? job_lock_holder(job, index)
+                                                   : 0;
+    /* The kernel gives the pid as we would know it, even for a process inside a container. */
+    process->pid = holder > 0 ? holder : pid;
     process->rank = MAX(slot->rank, -1);
-    process->running = shared_live(job->shared, index) &&
-                       (index == job->own_slot || job_locked_by_another(job, index));
+    process->running = holder != 0;
     COPY_TEXT(process->command, slot->command);
     read_peaks(&process->usage, &slot->peaks);
     for (int card = 0; card < snapshot->card_count; card++) {
