@@ -85,6 +85,9 @@ static void advise_host(const struct evidence *evidence, struct diagnosis *out)
         return;
     }
     say_host_cause(evidence, out);
+    if (evidence->source == SOURCE_JAX)
+        diagnosis_note(out, "JAX words it this way when it computes on the CPU. If you meant it to "
+                            "use the GPU, check what jax.devices() returns.");
     if (evidence->clues & CLUE_GPU_FAILED_TOO)
         diagnosis_note(out, "The log also shows the GPU running out of memory. To learn about "
                             "that, give `overspill explain` those lines alone.");

@@ -21,7 +21,8 @@ enum {
 struct search {
     char key[KEY_ROOM];
     size_t key_length;
-    uint8_t next; /* the next search in the same slot, counted from 1 */
+    uint64_t mask; /* the bits of the key's first eight bytes that are in use */
+    uint8_t next;  /* the next search in the same slot, counted from 1 */
     const struct wording *wording;
     struct pattern pattern, after;
     uint64_t start, end; /* of the last match in the squeezed log; `end` is 0 without one */
@@ -39,12 +40,17 @@ struct scanner {
     struct search searches[];
 };
 
+static uint64_t eight_bytes(const char *text)
+{
+    uint64_t bytes;
+
+    memcpy(&bytes, text, sizeof bytes);
+    return bytes;
+}
+
 static unsigned slot_of(const char *text)
 {
-    uint32_t letters;
-
-    memcpy(&letters, text, sizeof letters);
-    return letters * UINT32_C(2654435761) >> (32 - SLOT_BITS);
+    return (uint32_t)eight_bytes(text) * UINT32_C(2654435761) >> (32 - SLOT_BITS);
 }
 
 static void add_search(struct scanner *scanner, size_t index)
@@ -55,9 +61,12 @@ static void add_search(struct scanner *scanner, size_t index)
     for (; (isalnum(*c) || (*c && strchr(" :-", *c))) && search->key_length < KEY_ROOM; c++)
         if (*c != ' ')
             search->key[search->key_length++] = *c;
-    search->key_length -= *c == '?'; /* The last letter is optional. */
+    if (*c == '?') /* The last letter is optional. */
+        search->key[--search->key_length] = '\0';
     assert(search->key_length >= sizeof(uint32_t) && index < UINT8_MAX);
 
+    search->mask =
+        search->key_length < 8 ? (UINT64_C(1) << 8 * search->key_length) - 1 : UINT64_MAX;
     search->wording = &wordings[index];
     search->pattern = pattern_compile(search->wording->pattern, true);
     if (search->wording->after)
@@ -134,7 +143,8 @@ static void search_to(struct scanner *scanner, size_t end)
     for (size_t at = end; at-- > from;) {
         for (unsigned next = scanner->slots[slot_of(scanner->text + at)]; next;) {
             struct search *search = &scanner->searches[next - 1];
-            if (!search->end || search->start < batch_start)
+            if ((eight_bytes(scanner->text + at) & search->mask) == eight_bytes(search->key) &&
+                (!search->end || search->start < batch_start))
                 try_search(scanner, search, at);
             next = search->next;
         }

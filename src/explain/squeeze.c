@@ -1,6 +1,7 @@
 #include "explain/squeeze.h"
 
 #include <ctype.h>
+#include <emmintrin.h>
 #include <string.h>
 
 enum {
@@ -9,18 +10,18 @@ enum {
     LONGEST_PREFIX = 512,
     /* A shorter line was not wrapped, so the next one's prefix splits no phrase. Not looking for
      * it keeps a log of very short lines fast. */
-    SHORTEST_WRAP = 20,
+    SHORTEST_WRAP = 32,
+    VECTOR = sizeof(__m128i),
 };
 
 #define CLOCK "\\d\\d:\\d\\d:\\d\\d (?:[.,]\\d++)?"
 
 /* What launchers, loggers and containers put before each line. A wrapped message may go on with
- * "(GPU 0;" or "0: cudaMalloc failed", so none of these takes just any bracket or number. */
+ * "(GPU 0;" or "0: cudaMalloc failed", so none of these takes just any parenthesis or number. */
 static const char prefixes[] =
     "(?: [\\ \\t>|]*+ (?:"
-    /* [rank0]:  [default1]:  [1,0]<stderr>:  [worker.py:12]  [h264_nvenc] stays */
-    "  \\[ (?: [a-z_-]*+ \\ ? \\d[\\d,/]*+ | [\\w./-]++ : \\d++ | info | error | warning ) \\]"
-    "     (?: <std...> )? :?"
+    /* [rank0]:  [1,0]<stderr>:  [worker.py:12]  [pod/trainer-0/main] */
+    "  \\[ [^]\\n]{1,80}+ \\] (?: <std...> )? :?"
     /* (Worker_TP0 pid=7) */
     "| \\( [^()\\n]{0,60}? pid=\\d++ [^()\\n]{0,40}+ \\)"
     /* ERROR 08-04 16:02:11   2024-05-02T08:11:03.114Z   May  2 08:11:03 host unit[7]: */
@@ -29,9 +30,10 @@ static const char prefixes[] =
     " (?: Z | [+-]\\d\\d:?\\d\\d )? \\]?"
     "     (?: \\ std(?:err|out) \\ [FP] )?"
     "| [a-z]{3} \\ ++ \\d\\d? \\ " CLOCK " \\ \\S++ \\ [^\\s:]++ :"
-    /* trainer-1 |   node12:   3:   pytest's E */
-    "| [a-z][\\w.]*+ (?: -[\\w.]++ )*+ (?<=\\d) (?: \\ ++ \\| | : (?=\\ ) )"
+    /* trainer-1 |   node12:   3:   pytest's E   - root - ERROR - */
+    "| [a-z][\\w.-]*+ (?: \\ ++ \\| (?! \\ *+ \\n ) | (?<=\\d) : (?=\\ ) )"
     "| \\d{1,4} : \\ (?! cuda | hip ) | (?-i: E ) \\ {3}"
+    "| -\\ (?: [\\w.]++ \\ -\\ )? (?-i: ERROR | WARNING | INFO | CRITICAL ) \\ -"
     /* a progress bar */
     "| (?: [a-z][\\w\\ /]{0,40}+ : \\ *+ )? \\d{1,3} %\\| [^|\\n]*+ \\| [^[\\n]{0,40}+"
     "     \\[ [^]\\n]*+ \\]"
@@ -47,7 +49,6 @@ void squeezer_open(struct squeezer *squeezer)
         if (isalnum(c) || strchr(".,:;()[]/=-", c))
             squeezer->kept[c] = (unsigned char)tolower(c);
     squeezer->line_start = true;
-    squeezer->since_prefix = SHORTEST_WRAP;
 }
 
 void squeezer_close(struct squeezer *squeezer)
@@ -126,7 +127,7 @@ static size_t read_backslash(struct span span, int *meaning)
     }
 }
 
-/* Reads what starts with one of the bytes in `opens_escape`, and returns its length. */
+/* Reads what starts with a byte that `escapes_in` marks, and returns its length. */
 static size_t read_escape(struct span span, int *meaning)
 {
     size_t end = 1;
@@ -181,33 +182,59 @@ static size_t safe_end(size_t length, size_t longest, bool last)
     return last ? length : length > longest ? length - longest : 0;
 }
 
+/* Copies 16 bytes, of which the caller keeps those before the first that needs a closer look. */
+static __m128i copy_vector(unsigned char *to, const unsigned char *from)
+{
+    __m128i bytes = _mm_loadu_si128((const __m128i *)from);
+
+    _mm_storeu_si128((__m128i *)to, bytes);
+    return bytes;
+}
+
 /* Every message is ASCII. Keeping only that reads UTF-8, UTF-16 and any code page alike. */
 static void take_ascii(struct squeezer *squeezer, const unsigned char *bytes, size_t length)
 {
     unsigned char *out = squeezer->raw + squeezer->raw_length;
 
-    for (size_t i = 0; i < length; i++) {
-        unsigned char c = bytes[i];
-        *out = c;
-        out += (signed char)c > 0;
+    for (size_t i = 0; i < length;) {
+        size_t end = length - i < VECTOR ? length : i + VECTOR;
+
+        if (end - i == VECTOR && _mm_movemask_epi8(_mm_cmpgt_epi8(copy_vector(out, bytes + i),
+                                                                  _mm_setzero_si128())) == 0xffff) {
+            out += VECTOR;
+            i = end;
+        }
+        for (; i < end; i++) {
+            unsigned char c = bytes[i];
+            *out = c;
+            out += (signed char)c > 0;
+        }
     }
     squeezer->raw_length = out - squeezer->raw;
 }
 
+/* A bit for each byte that may open an escape. */
+static unsigned escapes_in(__m128i bytes)
+{
+#define IS(c) _mm_cmpeq_epi8(bytes, _mm_set1_epi8(c))
+    return (unsigned)_mm_movemask_epi8(IS('\r') | IS(ESCAPE) | IS('\\') | IS('^') | IS('#') |
+                                       IS('[') | IS('&'));
+}
+
 static void undo_escapes(struct squeezer *squeezer, bool last)
 {
-    static const bool opens_escape[256] = {
-        ['\r'] = true, [ESCAPE] = true, ['\\'] = true, ['^'] = true,
-        ['#'] = true,  ['['] = true,    ['&'] = true};
     const unsigned char *raw = squeezer->raw;
     unsigned char *out = squeezer->plain + squeezer->plain_length;
     size_t length = squeezer->raw_length, end = safe_end(length, LONGEST_ESCAPE, last), i = 0;
 
     while (i < end) {
-        if (!opens_escape[raw[i]]) {
-            *out++ = raw[i++];
+        size_t most = end - i < VECTOR ? end - i : VECTOR;
+        size_t plain = (size_t)__builtin_ctz(escapes_in(copy_vector(out, raw + i)) | 1U << most);
+
+        out += plain;
+        i += plain;
+        if (plain == most)
             continue;
-        }
         struct span span = {raw + i, length - i < LONGEST_ESCAPE ? length - i : LONGEST_ESCAPE};
         int meaning;
         i += read_escape(span, &meaning);
@@ -228,35 +255,53 @@ static size_t prefix_length(const struct squeezer *squeezer, size_t start)
     return squeezer->prefix.spans[1];
 }
 
+/* Appends the kept characters of plain[from, to) and returns the new length. Line ends are noted
+ * only if `breaks` is given. No branch depends on the text: it would be mispredicted at each space.
+ */
+static inline size_t keep(const struct squeezer *squeezer, size_t from, size_t to, char *text,
+                          bool *breaks, size_t length)
+{
+#pragma GCC unroll 4
+    for (size_t i = from; i < to; i++) {
+        unsigned char c = squeezer->plain[i], kept = squeezer->kept[c];
+
+        if (breaks)
+            breaks[length] |= c == '\n';
+        text[length] = (char)kept;
+        length += kept != 0;
+    }
+    return length;
+}
+
 static size_t join_lines(struct squeezer *squeezer, bool last, char *text, bool *breaks)
 {
-    const unsigned char *plain = squeezer->plain, *kept = squeezer->kept;
+    const unsigned char *plain = squeezer->plain;
     size_t end = safe_end(squeezer->plain_length, LONGEST_PREFIX, last), i = 0, length = 0;
-    size_t since_prefix = squeezer->since_prefix;
-    bool line_start = squeezer->line_start;
 
     while (i < end) {
-        size_t start = i;
+        if (squeezer->line_start) {
+            while (i < end && plain[i] == '\n')
+                i++;
+            if (i == end)
+                break;
+            size_t prefix = prefix_length(squeezer, i);
+            squeezer->unwrapped = prefix < SHORTEST_WRAP ? SHORTEST_WRAP - prefix : 0;
+            i += prefix;
+        }
+        size_t left = i < end ? end - i : 0;
+        size_t skip = squeezer->unwrapped < left ? squeezer->unwrapped : left;
+        const unsigned char *newline = memchr(plain + i + skip, '\n', left - skip);
+        size_t next = newline ? (size_t)(newline - plain) + 1 : i + left;
 
-        if (plain[i] == '\n') {
-            breaks[length] = line_start = true;
-            i++;
-            continue;
-        }
-        if (line_start && since_prefix >= SHORTEST_WRAP) {
-            i += prefix_length(squeezer, i);
-            since_prefix = 0;
-        }
-        for (line_start = false; i < end && plain[i] != '\n'; i++) {
-            unsigned char c = kept[plain[i]];
-            text[length] = (char)c;
-            length += c != 0;
-        }
-        since_prefix += i - start;
+        length = keep(squeezer, i, i + skip, text, breaks, length);
+        length = keep(squeezer, i + skip, next, text, NULL, length);
+        breaks[length] |= newline != NULL;
+        squeezer->unwrapped -= skip;
+        squeezer->line_start = newline;
+        i = next;
     }
     breaks[length] |= last;
-    squeezer->line_start = line_start || last;
-    squeezer->since_prefix = last ? SHORTEST_WRAP : since_prefix;
+    squeezer->line_start |= last;
     squeezer->plain_length = consume(squeezer->plain, squeezer->plain_length, i);
     return length;
 }

@@ -15,14 +15,15 @@
 enum {
     SQUEEZE_BLOCK = 64 << 10, /* the most that one call takes */
     SQUEEZE_HELD = 1 << 10,   /* the most that it holds back for the next call */
-    SQUEEZE_OUTPUT = SQUEEZE_BLOCK + SQUEEZE_HELD + 1,
+    SQUEEZE_OUTPUT = SQUEEZE_BLOCK + SQUEEZE_HELD + 16,
 };
 
 struct squeezer {
     struct pattern prefix;
     unsigned char kept[256]; /* a byte's squeezed form, or 0 */
     size_t raw_length, plain_length;
-    size_t since_prefix; /* bytes passed since the last look for a prefix */
+    size_t
+        unwrapped; /* for this many bytes more, a line end is not followed by a look for a prefix */
     bool line_start;
     unsigned char raw[SQUEEZE_OUTPUT], plain[SQUEEZE_OUTPUT];
 };

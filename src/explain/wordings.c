@@ -1,7 +1,7 @@
 #include "explain/wordings.h"
 
 #define NUMBER "\\d[\\d,]{0,26}+ (?:\\.\\d{1,20}+)?"
-#define UNIT "(?: [kmgtpe]i?b | bytes? | b )"
+#define UNIT "(?> [kmgtpe]i?b | bytes? | b )"
 #define SIZE(name) "(?<" #name ">" NUMBER UNIT ")"
 #define WHOLE(name) "(?<" #name "> \\d{1,20}+ )"
 #define ANY_SIZE NUMBER "[kmgtpe]? (?:i?b)?"
@@ -11,14 +11,12 @@
     {                                \
         __VA_ARGS__, NULL            \
     }
-/* Whatever another thread printed in between, short of a second error. */
-#define GAP "(?: (?!tried to allocate) . ){0,200}?"
 /* The words of source code that tests for an error, as a traceback shows it. */
 #define NOT_CODE "(?! [.:]? (?: in str\\( | in e\\. | in msg | in message | in err | as e ) )"
 
 const char wording_prose[] =
     "(?: if you | if it | if there | if this | if the | in case | when you | avoid | prevent"
-    "  | may | might | could cause | can cause | lead to | risk | reduce | without | except"
+    "  | may | might | could cause | can cause | lead to | risk | reduce | without | except (?!ion)"
     "  | isinstance ) [a-z.,(-]{0,40} $ | (?: ^ | [:,;.] ) (?: no | if | tip: ) (?: cuda | gpu )? "
     "$";
 
@@ -37,16 +35,18 @@ static const char *const torch_figures[] = {
     NULL,
 };
 
-#define TORCH_NEW "tried to allocate " SIZE(request) GAP "total capaci?ty of " SIZE(capacity)
-#define TORCH_OLD "tried to allocate " SIZE(request) GAP "; " SIZE(capacity) " total capacity"
+/* The gaps allow for what another thread printed in between. */
+#define TORCH_NEW "tried to allocate " SIZE(request) ".{0,200}? total capaci?ty of " SIZE(capacity)
+#define TORCH_OLD \
+    "tried to allocate " SIZE(request) "[^;]{0,200}+ ; " SIZE(capacity) " total capacity"
 
 /* Where two match at the same place with the same event, the later row wins. */
 const struct wording wordings[] = {
     /* PyTorch. 2.1 and 2.2 spell it "capacty"; 2.3 ends its message at "GPU". */
     {TORCH_NEW, EVENT_GPU_FIGURES, SOURCE_TORCH, .details = torch_figures},
     {TORCH_OLD, EVENT_GPU_FIGURES, SOURCE_TORCH_OLD, .details = torch_figures},
-    {"tried to allocate (?<=memory\\.triedtoallocate) " SIZE(request), EVENT_GPU_SIZED,
-     SOURCE_TORCH, DETAILS("^.{0,40}? gpu " GPU " (?: ; | has )")},
+    {"tried to allocate " SIZE(request), EVENT_GPU_SIZED, SOURCE_TORCH, .after = "memory \\.? $",
+     DETAILS("^.{0,40}? gpu " GPU " (?: ; | has )")},
     {"tried to allocate more than 1eb", EVENT_GPU_FIGURES, SOURCE_TORCH,
      .clue = CLUE_BEYOND_ANY_CARD},
     {"allocation on device " GPU "? would exceed allowed memory", EVENT_GPU_FIGURES,
@@ -65,7 +65,7 @@ const struct wording wordings[] = {
 
     /* TensorFlow and JAX, which share an allocator. */
     {"ran out of memory trying to allocate " SIZE(request) " (?! with freed by | \\. the caller )",
-     EVENT_GPU_SIZED, SOURCE_TENSORFLOW, .after = "\\] $"},
+     EVENT_GPU_SIZED, SOURCE_TENSORFLOW, .after = "(?: \\] | \\d | bfc allocator.cc ) $"},
     {"allocator \\( (?:xla)? gpu " GPU " bfc \\) ran out of memory trying to allocate " SIZE(
          request) " (?! with freed by | \\. the caller )",
      EVENT_GPU_LOCATED, SOURCE_TENSORFLOW, DETAILS("^.{0,90}? \\(rounded to " WHOLE(request))},
@@ -95,6 +95,7 @@ const struct wording wordings[] = {
      DETAILS("^.{0,70}? with allocator gpu " GPU)},
     {"failed to allocate request for " ANY_SIZE " \\( " SIZE(request) " \\) on device ordinal " GPU,
      EVENT_GPU_LOCATED, .source = SOURCE_JAX},
+    {"resource exhausted: failed to allocate memory", EVENT_GPU, .source = SOURCE_TENSORFLOW},
     {"resource exhausted: out of memory (?! allocating | while trying )", EVENT_GPU,
      .source = SOURCE_JAX},
     {"resource exhausted: out of memory allocating " SIZE(request), EVENT_HOST,
@@ -144,8 +145,8 @@ const struct wording wordings[] = {
      .after = "(?: cuda | gpu | vram | hip | cumem | cuctx | device ) .{0,80} [:(,-] $"
               "| (?: cuda | gpu | hip | xpu | device | backend ) (?: error | failure \\d* | is"
               "    | ran )? $"},
-    {"out of memory " NOT_CODE, EVENT_GPU_SUSPECTED, .also_in_prose = true,
-     .after = "(?: error | failed | exception ) :? $"},
+    {"error :? out of memory " NOT_CODE, EVENT_GPU_SUSPECTED, .also_in_prose = true},
+    {"failed: out of memory", .event = EVENT_GPU_SUSPECTED},
     {"cudaerrormemoryallocation " NOT_CODE, EVENT_GPU, .also_in_prose = true},
     {"out of (?: gpu | video | device ) memory " NOT_CODE, EVENT_GPU, .also_in_prose = true},
     {"not enough (?: gpu | video | gpu video | allocatable device ) memory", EVENT_GPU,
@@ -160,8 +161,9 @@ const struct wording wordings[] = {
     {"failed to allocate memory for requested buffer of size " WHOLE(request),
      .event = EVENT_GPU_SIZED}, /* ONNX Runtime */
     {"bad alloc: (?: out of memory | cuda error | rmm failure )", .event = EVENT_GPU},
-    {"out of memory", EVENT_PINNED,
-     .after = "(?: cudahostalloc | cudamallochost | cumemhostalloc | cumemallochost ) .{0,60} $"},
+    {"cudahostalloc .{0,60}? out of memory", .event = EVENT_PINNED},
+    {"cudamallochost .{0,60}? out of memory", .event = EVENT_PINNED},
+    {"cumem (?: hostalloc | allochost ) .{0,60}? out of memory", .event = EVENT_PINNED},
 
     /* ffmpeg, and interfaces other than CUDA. */
     {"failed - cuda error out of memory", EVENT_GPU, .source = SOURCE_FFMPEG},
@@ -226,7 +228,7 @@ const struct wording wordings[] = {
 
     /* Errors that people take for a lack of memory. */
     {"device-side assert triggered", .event = EVENT_KERNEL_CRASH},
-    {"assertion", EVENT_KERNEL_CRASH, .after = "thread: \\[ [\\d,]+ \\] $"},
+    {"assertion", EVENT_KERNEL_CRASH, .after = "thread: [][\\d,]* $"},
     {"illegal (?: memory access | instruction was )", .event = EVENT_KERNEL_CRASH},
     {"cuda error :? (?: illegal address | misaligned address | unspecified launch failure )",
      .event = EVENT_KERNEL_CRASH},
@@ -247,7 +249,8 @@ const struct wording wordings[] = {
     {"process has 17179869184", .clue = CLUE_WSL},
     {"scaled dot product attention \\(", .clue = CLUE_ATTENTION},
     {"softmax \\( (?: attn | attention | scores )", .clue = CLUE_ATTENTION},
-    {"overspill: (?: out of memory | gpu | peak | spill )", .clue = CLUE_UNDER_OVERSPILL},
+    {"overspill: out of memory: the (?: gpu is full | driver refused )", .event = EVENT_GPU},
+    {"overspill: (?: out of memory: | peak: | why the job )", .clue = CLUE_UNDER_OVERSPILL},
 };
 
 const size_t wording_count = sizeof wordings / sizeof *wordings;

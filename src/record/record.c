@@ -199,25 +199,28 @@ static void put_news(FILE *out, struct told *told, const struct snapshot *snapsh
         put_end(out, snapshot, end);
 }
 
-/* A closed pipe or a file-size limit would otherwise kill the process that writes. Returns how
- * much was written; errno says why that is not everything. */
-static size_t write_quietly(int fd, const char *text, size_t length)
+/* Returns how much was written. */
+static size_t write_quietly(struct recording *recording, const char *text, size_t length)
 {
-    sigset_t quiet, before;
+    sigset_t deadly, before;
     size_t done = 0;
 
-    sigemptyset(&quiet);
-    sigaddset(&quiet, SIGPIPE);
-    sigaddset(&quiet, SIGXFSZ);
-    pthread_sigmask(SIG_BLOCK, &quiet, &before);
+    /* A closed pipe or a file-size limit would otherwise kill the process that writes. */
+    sigemptyset(&deadly);
+    sigaddset(&deadly, SIGPIPE);
+    sigaddset(&deadly, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &deadly, &before);
     for (ssize_t step; done < length; done += step)
-        if ((step = TEMP_FAILURE_RETRY(write(fd, text + done, length - done))) <= 0)
+        if ((step = TEMP_FAILURE_RETRY(write(recording->fd, text + done, length - done))) <= 0)
             break;
-    int error = errno;
-    if (done < length && (error == EPIPE || error == EFBIG))
-        (void)sigtimedwait(&quiet, NULL, &(struct timespec){0});
+    if (done < length && !recording->warned)
+        say("cannot write the recording %s: %s. The job goes on, and what was recorded so far "
+            "stays readable.",
+            recording->path, strerror(errno));
+    recording->warned |= done < length;
+    while (done < length && sigtimedwait(&deadly, NULL, &(struct timespec){0}) > 0)
+        continue;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    errno = error;
     return done;
 }
 
@@ -233,19 +236,13 @@ static void write_news(struct recording *recording, const struct snapshot *snaps
         return;
     (void)fputs(recording->line_cut ? "\n" : "", out);
     put_news(out, &told, snapshot, end);
-    size_t done = fclose(out) == 0 ? write_quietly(recording->fd, text, length) : 0;
+    size_t done = fclose(out) == 0 ? write_quietly(recording, text, length) : 0;
     if (done > 0)
         recording->line_cut = text[done - 1] != '\n';
-    if (done == length) {
+    if (done == length)
         recording->told = told;
-    } else {
+    else
         recording->told.figures = false;
-        if (!recording->warned)
-            say("cannot write the recording %s: %s. The job goes on, and what was recorded so far "
-                "stays readable.",
-                recording->path, strerror(errno));
-        recording->warned = true;
-    }
     free(text);
     recording->written_ms = snapshot->elapsed_ms;
     if (recording->paid_ms < snapshot->elapsed_ms)
