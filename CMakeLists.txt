@@ -29,7 +29,8 @@ function(add_parts)
   endforeach()
 endfunction()
 
-add_parts(src/* packaging)
+add_parts(src/*)
+add_parts(packaging)
 
 if(OVERSPILL_DEV)
   # The simulator and the test programs use NVIDIA's own cuda.h, so that they share no mistake

@@ -26,6 +26,18 @@ static void *resolve(void *library, bool global, const char *name)
     return own && global ? driver_dlsym(RTLD_NEXT, name) : own;
 }
 
+static struct driver resolve_all(void *library, bool global)
+{
+    struct driver found = {.library = library};
+
+#define RESOLVE(name, ...) found.name = resolve(library, global, #name);
+#define RESOLVE_HOOKED(name, twin, ...) WITH_TWIN_##twin(RESOLVE, name, )
+    ALL_HOOKS(RESOLVE_HOOKED)
+    UNHOOKED_CALLS(RESOLVE)
+    (void)dlerror();
+    return found;
+}
+
 bool driver_load(bool may_open)
 {
     static pthread_mutex_t publishing = PTHREAD_MUTEX_INITIALIZER;
@@ -35,19 +47,12 @@ bool driver_load(bool may_open)
         return true;
 
     /* No lock is held over the loader's calls: a constructor may be calling us under its lock. */
-    struct driver found = {.library =
-                               dlopen("libcuda.so.1", RTLD_LAZY | (may_open ? 0 : RTLD_NOLOAD))};
-    if (!found.library)
+    void *library = dlopen("libcuda.so.1", RTLD_LAZY | (may_open ? 0 : RTLD_NOLOAD));
+    if (!library)
         return false;
-    const char *plain = "cuCtxGetApiVersion";
-    void *next = driver_dlsym(RTLD_NEXT, plain);
-    bool global = next && next == driver_dlsym(found.library, plain);
-
-#define RESOLVE(name, ...) found.name = resolve(found.library, global, #name);
-#define RESOLVE_HOOKED(name, twin, ...) WITH_TWIN_##twin(RESOLVE, name, )
-    ALL_HOOKS(RESOLVE_HOOKED)
-    UNHOOKED_CALLS(RESOLVE)
-    (void)dlerror();
+    const char *never_hooked = "cuCtxGetApiVersion";
+    void *next = driver_dlsym(RTLD_NEXT, never_hooked);
+    struct driver found = resolve_all(library, next && next == driver_dlsym(library, never_hooked));
 
     pthread_mutex_lock(&publishing);
     if (!loaded)
@@ -55,4 +60,13 @@ bool driver_load(bool may_open)
     loaded = true;
     pthread_mutex_unlock(&publishing);
     return true;
+}
+
+bool driver_load_directly(const char *path)
+{
+    void *library = dlopen(path, RTLD_LAZY);
+
+    if (library)
+        cu = resolve_all(library, false);
+    return library;
 }

@@ -23,6 +23,9 @@ extern struct driver cu;
 /* Fills `cu` once. Loads libcuda.so.1 only if `may_open`; false if there is no driver. */
 bool driver_load(bool may_open);
 
+/* Fills `cu` from this file alone, past anything that is preloaded. */
+bool driver_load_directly(const char *path);
+
 /* The C library's dlsym, which our own does not see. */
 void *driver_dlsym(void *handle, const char *name);
 

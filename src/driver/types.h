@@ -1,5 +1,5 @@
 /* types.h: the CUDA driver types that we use, so that building needs no toolkit.
- * tests/declarations checks every value and offset against NVIDIA's cuda.h. */
+ * tests/driver checks every value and offset against NVIDIA's cuda.h. */
 #ifndef OVERSPILL_DRIVER_TYPES_H
 #define OVERSPILL_DRIVER_TYPES_H
 

@@ -6,7 +6,6 @@
 #include "heap/balance.h"
 #include "heap/freed.h"
 #include "heap/internal.h"
-#include "heap/numa.h"
 
 /* A launch's local memory can take most of a GiB; the attempts add up to 4 GiB. */
 enum { MAKE_ROOM_ATTEMPTS = 6 };
@@ -56,11 +55,19 @@ void need_put(struct map *map, uint64_t key, void *value)
         out_of_records();
 }
 
-void heap_start(bool before_init)
+void heap_start(void)
 {
     heap_settings = ledger_join();
-    if (heap_settings.policy != POLICY_OFF && ledger_ram_limit())
-        numa_probe(before_init);
+    trial_locate();
+}
+
+void heap_expect_context(CUdevice device)
+{
+    heap_lock();
+    struct card *card = card_of(device);
+    if (card)
+        selftest_begin(card);
+    heap_unlock();
 }
 
 size_t heap_spilled_bytes(CUdeviceptr addr, size_t bytes)

@@ -12,8 +12,11 @@
 #include "driver/driver.h"
 #include "ledger/ledger.h"
 
-/* Once in a process. `before_init` says that the real cuInit has not been called yet. */
-void heap_start(bool before_init);
+/* Once in a process, before the real cuInit if that can be. */
+void heap_start(void);
+
+/* The program is about to create a context on this card. */
+void heap_expect_context(CUdevice device);
 
 /* Set by heap_start. The policy is the one asked for; a card may allow less. */
 extern struct ledger_settings heap_settings;

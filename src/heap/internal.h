@@ -14,6 +14,7 @@
 #include "common/size.h"
 #include "heap/heap.h"
 #include "heap/map.h"
+#include "trial/trial.h"
 #define policy policy_state
 #include "policy/policy.h"
 #undef policy
@@ -41,7 +42,8 @@ struct card {
     bool has_vmm;
 
     /* From the self-test. */
-    bool tested, proven;
+    bool test_begun, tested;
+    enum verdict vmm_verdict;
     enum spillway spillway;
     CUmemLocation host;
     bool can_migrate;
@@ -154,7 +156,9 @@ void card_note_spill(struct card *card);
 /* The cards that may use a plain allocation. */
 card_set card_sharers(const struct card *card);
 
-/* selftest.c: finds the card's spillway, if that is not yet known. */
+/* selftest.c: finds the card's spillway, once. It begins in a helper, whose context is best gone
+ * before the program has one. */
+void selftest_begin(struct card *card);
 void selftest_run(struct card *card);
 
 /* backing.c: driver handles, paid for in the ledger. */

@@ -22,7 +22,8 @@ static CUresult created(CUresult rc, const CUcontext *context, CUdevice device)
     return report_if_full(rc, device);
 }
 
-#define CREATE_CONTEXT(real, ...) created(real(__VA_ARGS__), out, device)
+#define CREATE_CONTEXT(real, ...) \
+    (heap_expect_context(device), created(real(__VA_ARGS__), out, device))
 
 /* Releases the contexts lock. `context` is null if none has ended. */
 static CUresult ended(CUresult rc, CUcontext context)
@@ -44,6 +45,7 @@ static CUresult destroy_context(REAL(cuCtxDestroy), CUcontext context)
 /* The lock keeps a new life of the context from starting before the old one is swept. */
 static CUresult retain_primary(REAL(cuDevicePrimaryCtxRetain), CUcontext *out, CUdevice device)
 {
+    heap_expect_context(device);
     contexts_lock_use();
     CUresult rc = real(out, device);
     contexts_unlock();

@@ -16,7 +16,7 @@ static void become_inert(void)
     entry_life = LIFE_FORKED;
 }
 
-void entry_start(bool before_init)
+void entry_start(void)
 {
     static pthread_mutex_t starting = PTHREAD_MUTEX_INITIALIZER;
 
@@ -25,7 +25,7 @@ void entry_start(bool before_init)
     pthread_mutex_lock(&starting);
     if (entry_life == LIFE_UNSTARTED) {
         pthread_atfork(NULL, NULL, become_inert);
-        heap_start(before_init);
+        heap_start();
         entry_life = LIFE_RUNNING;
     }
     pthread_mutex_unlock(&starting);
@@ -36,7 +36,7 @@ bool entry_catch_up(void)
     int count;
 
     if (entry_life == LIFE_UNSTARTED && cu.cuDeviceGetCount(&count) == CUDA_SUCCESS)
-        entry_start(false);
+        entry_start();
     return entry_life == LIFE_RUNNING;
 }
 

@@ -25,7 +25,7 @@ enum stage_of_life { LIFE_UNSTARTED, LIFE_RUNNING, LIFE_FORKED };
 extern _Atomic enum stage_of_life entry_life;
 
 /* Starts the heap, once. */
-void entry_start(bool before_init);
+void entry_start(void);
 /* Starts it if the driver was initialised by a route that we did not see. */
 bool entry_catch_up(void);
 void entry_before(unsigned flags);

@@ -96,7 +96,7 @@ static CUresult substituted(CUresult rc, const char *name, void **out, int versi
 
 static CUresult init(REAL(cuInit), unsigned flags)
 {
-    entry_start(true);
+    entry_start();
     return real(flags);
 }
 
