@@ -108,12 +108,12 @@
 
 /* The lives of contexts and captures, and peer access. */
 #define CONTEXT_HOOKS(X) \
-    X(cuCtxCreate_v2, ALONE, 3020, 0, (CUcontext *out, unsigned flags, CUdevice device), \
+    X(cuCtxCreate_v2, ALONE, 3020, GATED, (CUcontext *out, unsigned flags, CUdevice device), \
       (out, flags, device), CREATE_CONTEXT) \
-    X(cuCtxCreate_v3, ALONE, 11040, 0, \
+    X(cuCtxCreate_v3, ALONE, 11040, GATED, \
       (CUcontext *out, void *affinity, int count, unsigned flags, CUdevice device), \
       (out, affinity, count, flags, device), CREATE_CONTEXT) \
-    X(cuCtxCreate_v4, ALONE, 12050, 0, \
+    X(cuCtxCreate_v4, ALONE, 12050, GATED, \
       (CUcontext *out, void *params, unsigned flags, CUdevice device), \
       (out, params, flags, device), CREATE_CONTEXT) \
     X(cuCtxDestroy, ALONE, 2000, GATED, (CUcontext context), (context), destroy_context) \

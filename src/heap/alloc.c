@@ -21,7 +21,7 @@ static bool has_native_room(struct card *card, const struct request *request)
     if (request->bytes > card->credit) {
         size_t evictable = card_migrates(card) ? card->block_vram : 0;
         size_t keep = excess(RESERVE_WITHOUT_EVICTION, evictable);
-        size_t free_bytes = smaller(card_free(card), card->total);
+        size_t free_bytes = card_free(card);
 
         if (keep < card_reserve(card))
             keep = card_reserve(card);
@@ -85,18 +85,6 @@ static CUresult alloc_somewhere(struct allocation *allocation, const struct requ
     return CUDA_ERROR_OUT_OF_MEMORY;
 }
 
-/* NCCL hands its buffers to peers and network cards in ways that we cannot follow. */
-static CUresult alloc_for_nccl(const struct request *request, CUdeviceptr *out)
-{
-    CUresult rc;
-    unsigned attempt = 0;
-
-    do
-        rc = request->native(request, out);
-    while (rc == CUDA_ERROR_OUT_OF_MEMORY && heap_make_room(attempt++));
-    return rc;
-}
-
 /* Runs with the request's context current and the heap lock held. */
 static CUresult alloc_on(struct card *card, CUcontext context, const struct request *request,
                          CUdeviceptr *out)
@@ -137,8 +125,9 @@ static CUresult alloc_absurd(struct card *card, const struct request *request, C
 static CUresult alloc_in(CUcontext context, struct request *request, CUdeviceptr *out)
 {
     enum caller caller = request->ordered ? CALLER_OTHER : caller_identify();
+    /* NCCL hands its buffers to peers and network cards in ways that we cannot follow. */
     if (caller == CALLER_NCCL)
-        return alloc_for_nccl(request, out);
+        return WITH_ROOM(CURRENT_CARD, request->native(request, out));
     refuse_note_caller(caller);
     freed_collect(COLLECT_SURPLUS);
 

@@ -83,13 +83,12 @@ size_t card_reserve(const struct card *card)
 
 size_t card_free(struct card *card)
 {
-    size_t free_bytes = SIZE_MAX;
+    size_t free_bytes = excess(card->total, card->bytes[TIER_VRAM]);
     size_t total;
     struct visit visit;
 
     if (contexts_enter(card->device, &visit)) {
-        if (DRIVER_INSIST(cu.cuMemGetInfo_v2(&free_bytes, &total)) != CUDA_SUCCESS)
-            free_bytes = SIZE_MAX;
+        (void)DRIVER_INSIST(cu.cuMemGetInfo_v2(&free_bytes, &total));
         contexts_leave(&visit);
     }
     return free_bytes;
@@ -97,11 +96,7 @@ size_t card_free(struct card *card)
 
 size_t card_room(struct card *card)
 {
-    size_t free_bytes = card_free(card);
-
-    if (free_bytes == SIZE_MAX)
-        free_bytes = excess(card->total, card->bytes[TIER_VRAM]);
-    return smaller(excess(free_bytes, card_reserve(card)), ledger_vram_room(card->ledger));
+    return smaller(excess(card_free(card), card_reserve(card)), ledger_vram_room(card->ledger));
 }
 
 bool card_take(struct card *card, enum tier tier, size_t bytes)

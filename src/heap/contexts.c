@@ -53,10 +53,13 @@ void contexts_ended(CUcontext context)
     }
     capture_context_ended(context);
     heat_code_unloaded();
+
+    unsigned mode = capture_relax();
     heap_lock();
     freed_sweep(context);
     allocation_sweep(context);
     heap_unlock();
+    capture_restore(mode);
 }
 
 CUdevice contexts_current_device(void)

@@ -133,7 +133,7 @@ void heap_after_wait(void)
         balance_at_wait();
 }
 
-bool heap_make_room(unsigned attempt)
+bool heap_make_room(CUdevice device, unsigned attempt)
 {
     if (attempt >= MAKE_ROOM_ATTEMPTS)
         return false;
@@ -141,20 +141,14 @@ bool heap_make_room(unsigned attempt)
         return true;
 
     heap_lock();
-    struct card *card = card_current();
+    struct card *card = device == CURRENT_CARD ? card_current() : card_if_used(device);
     heap_unlock();
     return card && balance_evict(card, FIRST_EVICTION << attempt);
 }
 
 CUresult heap_alloc_private(size_t bytes, CUdeviceptr *out)
 {
-    CUresult rc;
-    unsigned attempt = 0;
-
-    do
-        rc = cu.cuMemAlloc_v2(out, bytes);
-    while (rc == CUDA_ERROR_OUT_OF_MEMORY && heap_make_room(attempt++));
-    return rc;
+    return WITH_ROOM(CURRENT_CARD, cu.cuMemAlloc_v2(out, bytes));
 }
 
 void heap_report_full(CUdevice device)

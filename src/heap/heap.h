@@ -61,7 +61,19 @@ void heap_after_wait(void);
 
 /* The driver ran out of VRAM, for the `attempt`th time in one call, counting from 0. True if some
  * was freed, so that another try is worth it. */
-bool heap_make_room(unsigned attempt);
+bool heap_make_room(CUdevice device, unsigned attempt);
+#define CURRENT_CARD (-1)
+
+/* Makes a call, and makes it again for as long as it runs out of VRAM and some can be freed. */
+#define WITH_ROOM(device, call)                                                           \
+    __extension__({                                                                       \
+        CUresult outcome;                                                                 \
+        unsigned attempt = 0;                                                             \
+        do                                                                                \
+            outcome = (call);                                                             \
+        while (outcome == CUDA_ERROR_OUT_OF_MEMORY && heap_make_room(device, attempt++)); \
+        outcome;                                                                          \
+    })
 
 /* A context could not be created for lack of VRAM. */
 void heap_report_full(CUdevice device);

@@ -146,7 +146,7 @@ struct card *card_current(void);
 struct card *card_if_used(CUdevice device);
 bool card_migrates(const struct card *card);
 size_t card_reserve(const struct card *card);
-/* Asks the driver. SIZE_MAX if the card has no context to ask in. */
+/* Asks the driver, or estimates if the card has no context to ask in. */
 size_t card_free(struct card *card);
 /* What the program may still take: under --vram, and leaving the reserve. */
 size_t card_room(struct card *card);

@@ -270,9 +270,11 @@ CUresult ipc_open(CUdeviceptr *out, const CUipcMemHandle *handle)
     if (rc != CUDA_SUCCESS)
         return rc;
 
+    unsigned mode = capture_relax();
     heap_lock();
     rc = open_locked(out, &ticket, context);
     heap_unlock();
+    capture_restore(mode);
     return rc;
 }
 

@@ -1,5 +1,6 @@
 #include "heap/peers.h"
 
+#include "heap/capture.h"
 #include "heap/contexts.h"
 #include "heap/internal.h"
 #include "heap/pool.h"
@@ -28,6 +29,7 @@ static CUresult mirror(struct card *card)
 static CUresult change(struct card *owner, card_set *set, CUdevice visitor, bool allowed)
 {
     card_set before = *set;
+    unsigned mode = capture_relax();
 
     *set = allowed ? before | card_bit(visitor) : before & ~card_bit(visitor);
     CUresult rc = mirror(owner);
@@ -35,6 +37,7 @@ static CUresult change(struct card *owner, card_set *set, CUdevice visitor, bool
         *set = before;
         (void)DRIVER_INSIST(mirror(owner));
     }
+    capture_restore(mode);
     return rc;
 }
 

@@ -1,5 +1,6 @@
 #include "heap/pool.h"
 
+#include "heap/capture.h"
 #include "heap/freed.h"
 
 /* The plain pools that the program made, each with its card. */
@@ -66,9 +67,12 @@ bool pool_adopt(struct card *card, CUmemoryPool *pool)
 
 static uint64_t attribute(CUmemoryPool pool, unsigned which)
 {
-    uint64_t value;
+    uint64_t value = 0;
+    unsigned mode = capture_relax();
 
-    return cu.cuMemPoolGetAttribute(pool, which, &value) == CUDA_SUCCESS ? value : 0;
+    (void)cu.cuMemPoolGetAttribute(pool, which, &value);
+    capture_restore(mode);
+    return value;
 }
 
 bool pool_keeps_memory(CUmemoryPool pool)

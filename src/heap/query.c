@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "heap/caller.h"
 #include "heap/internal.h"
 
 /* What is at an address: nothing of ours, or a mapping and perhaps an allocation in it. */
@@ -141,6 +142,9 @@ CUresult query_range(CUdeviceptr *base, size_t *size, CUdeviceptr addr)
 
     if (!subject.mapping)
         return cu.cuMemGetAddressRange_v2(base, size, subject.addr);
+    /* This is the only sign that NCCL is about to register a buffer with a network card. */
+    if (caller_identify() == CALLER_NCCL)
+        heap_pin(subject.base, subject.size);
     if (base)
         *base = subject.base;
     if (size)

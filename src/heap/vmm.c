@@ -28,15 +28,9 @@ static bool is_ordinary(size_t bytes, const CUmemAllocationProp *prop, unsigned 
 static CUresult create_native(CUmemGenericAllocationHandle *out, size_t bytes,
                               const CUmemAllocationProp *prop, unsigned long long flags)
 {
-    CUresult rc;
-    unsigned attempt = 0;
-    bool could_fit =
-        prop && prop->location.type == CU_MEM_LOCATION_TYPE_DEVICE && bytes < ADDRESS_LIMIT;
-
-    do
-        rc = cu.cuMemCreate(out, bytes, prop, flags);
-    while (rc == CUDA_ERROR_OUT_OF_MEMORY && could_fit && heap_make_room(attempt++));
-    return rc;
+    if (!prop || prop->location.type != CU_MEM_LOCATION_TYPE_DEVICE || bytes >= ADDRESS_LIMIT)
+        return cu.cuMemCreate(out, bytes, prop, flags);
+    return WITH_ROOM(prop->location.id, cu.cuMemCreate(out, bytes, prop, flags));
 }
 
 CUresult vmm_create(CUmemGenericAllocationHandle *out, size_t bytes,

@@ -23,7 +23,7 @@ static CUresult created(CUresult rc, const CUcontext *context, CUdevice device)
 }
 
 #define CREATE_CONTEXT(real, ...) \
-    (heap_expect_context(device), created(real(__VA_ARGS__), out, device))
+    (heap_expect_context(device), created(WITH_ROOM(device, real(__VA_ARGS__)), out, device))
 
 /* Releases the contexts lock. `context` is null if none has ended. */
 static CUresult ended(CUresult rc, CUcontext context)
@@ -43,13 +43,18 @@ static CUresult destroy_context(REAL(cuCtxDestroy), CUcontext context)
 }
 
 /* The lock keeps a new life of the context from starting before the old one is swept. */
-static CUresult retain_primary(REAL(cuDevicePrimaryCtxRetain), CUcontext *out, CUdevice device)
+static CUresult retain_once(REAL(cuDevicePrimaryCtxRetain), CUcontext *out, CUdevice device)
 {
-    heap_expect_context(device);
     contexts_lock_use();
     CUresult rc = real(out, device);
     contexts_unlock();
-    return report_if_full(rc, device);
+    return rc;
+}
+
+static CUresult retain_primary(REAL(cuDevicePrimaryCtxRetain), CUcontext *out, CUdevice device)
+{
+    heap_expect_context(device);
+    return report_if_full(WITH_ROOM(device, retain_once(real, out, device)), device);
 }
 
 static CUresult release_primary(REAL(cuDevicePrimaryCtxRelease), CUdevice device)

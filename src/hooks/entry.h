@@ -45,32 +45,33 @@ void entry_after(unsigned flags, CUresult rc);
 #define STREAM_PTDS(per_thread) \
     CUstream stream = per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY
 
-#define ENTRY(name, per_thread, twin, flags, params, args, expression)                            \
-    EXPORT CUresult name params                                                                   \
-    {                                                                                             \
-        bool running = entry_life == LIFE_RUNNING;                                                \
-        if (!running && !driver_load(true))                                                       \
-            return CUDA_ERROR_NO_DEVICE;                                                          \
-        REAL(name) = cu.name;                                                                     \
-        if (!real)                                                                                \
-            return CUDA_ERROR_NOT_SUPPORTED;                                                      \
-        if (!running && !((flags)&EARLY) && !entry_catch_up())                                    \
-            return real args;                                                                     \
-        STREAM_##twin(per_thread);                                                                \
-        CUresult rc;                                                                              \
-        unsigned attempt = 0;                                                                     \
-        if ((flags) & (INTEROP | LAUNCHES))                                                       \
-            entry_before(flags);                                                                  \
-        do {                                                                                      \
-            if ((flags)&GATED)                                                                    \
-                gate_enter();                                                                     \
-            rc = expression;                                                                      \
-            if ((flags)&GATED)                                                                    \
-                gate_leave();                                                                     \
-        } while ((flags)&RETRIED && rc == CUDA_ERROR_OUT_OF_MEMORY && heap_make_room(attempt++)); \
-        if ((flags)&WAITS || rc == CUDA_ERROR_ILLEGAL_ADDRESS)                                    \
-            entry_after(flags, rc);                                                               \
-        return rc;                                                                                \
+#define ENTRY(name, per_thread, twin, flags, params, args, expression) \
+    EXPORT CUresult name params                                        \
+    {                                                                  \
+        bool running = entry_life == LIFE_RUNNING;                     \
+        if (!running && !driver_load(true))                            \
+            return CUDA_ERROR_NO_DEVICE;                               \
+        REAL(name) = cu.name;                                          \
+        if (!real)                                                     \
+            return CUDA_ERROR_NOT_SUPPORTED;                           \
+        if (!running && !((flags)&EARLY) && !entry_catch_up())         \
+            return real args;                                          \
+        STREAM_##twin(per_thread);                                     \
+        CUresult rc;                                                   \
+        unsigned attempt = 0;                                          \
+        if ((flags) & (INTEROP | LAUNCHES))                            \
+            entry_before(flags);                                       \
+        do {                                                           \
+            if ((flags)&GATED)                                         \
+                gate_enter();                                          \
+            rc = expression;                                           \
+            if ((flags)&GATED)                                         \
+                gate_leave();                                          \
+        } while ((flags)&RETRIED && rc == CUDA_ERROR_OUT_OF_MEMORY &&  \
+                 heap_make_room(CURRENT_CARD, attempt++));             \
+        if ((flags)&WAITS || rc == CUDA_ERROR_ILLEGAL_ADDRESS)         \
+            entry_after(flags, rc);                                    \
+        return rc;                                                     \
     }
 
 #define ENTRIES(name, twin, flags, params, args, expression) \
