@@ -14,11 +14,9 @@ endif()
 include(libraries.cmake)
 
 # Libraries outside the system's folders, such as conda's, must still be found once installed.
-if(TARGET overspill AND TARGET overspill_library)
 set_target_properties(overspill PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS overspill DESTINATION ${programs})
 install(TARGETS overspill_library DESTINATION ${data}/libexec/overspill)
-endif()
 
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${data}/share/doc/overspill
         RENAME copyright)
