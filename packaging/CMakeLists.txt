@@ -16,7 +16,7 @@ include(libraries.cmake)
 # Libraries outside the system's folders, such as conda's, must still be found once installed.
 set_target_properties(overspill PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS overspill DESTINATION ${programs})
-install(TARGETS overspill_library DESTINATION ${data}/libexec/overspill)
+install(TARGETS overspill_library overspill_selftest DESTINATION ${data}/libexec/overspill)
 
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${data}/share/doc/overspill
         RENAME copyright)

@@ -3,6 +3,7 @@
 import atexit
 import functools
 import json
+import os
 import re
 import shutil
 import sys
@@ -24,6 +25,7 @@ JOB = Path(shutil.copy(ROOT / "tests/python/job.py", WORK))
 NATIVE_FILES = {
     "bin/overspill",
     "libexec/overspill/liboverspill.so",
+    "libexec/overspill/overspill-selftest",
     "share/bash-completion/completions/overspill",
     "share/doc/overspill/copyright",
     "share/fish/vendor_completions.d/overspill.fish",
@@ -80,6 +82,7 @@ class InstallTest(unittest.TestCase):
     def assert_works(self, prefix, python=None, **how):
         """The command and the Python package both work, with the library below this prefix."""
         python = python or prefix / "bin/python"
+        self.assertTrue(os.access(prefix / "libexec/overspill/overspill-selftest", os.X_OK))
         self.assert_rescues_the_job(prefix / "bin/overspill", **how)
         script = "import overspill as o; print(o.active(), o.library_path())"
         answer = must(python, "-m", "overspill", python, "-c", script, **how)
