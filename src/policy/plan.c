@@ -191,8 +191,6 @@ static size_t find_swaps(struct planner *planner, uint32_t *moves)
     planner->scratch = ranks + 2 * most;
     /* A short window follows change quickly; a long one sees small differences through noise. */
     for (uint32_t half = 1; 2 * half <= POLICY_ROUNDS; half *= 2) {
-        if (planner->policy->rounds[2 * half - 1] == 0)
-            break;
         struct policy_window window =
             policy_window(planner->policy, planner->chunks, planner->count, half);
         score(planner, &window);
@@ -245,6 +243,11 @@ size_t policy_plan(struct policy *policy, const struct policy_chunk *chunks, siz
     if (!moved)
         moved = find_swaps(&planner, moves);
     return moved && admit(policy, chunks, moves, moved) ? moved : 0;
+}
+
+void policy_cancel(struct policy *policy)
+{
+    policy->cost = 0;
 }
 
 size_t policy_evict(const struct policy_chunk *chunks, size_t count, uint64_t bytes,

@@ -25,7 +25,7 @@ struct policy_heat {
     struct policy_starts starts; /* where the program's buffers begin */
     uint32_t age;                /* rounds on record, up to POLICY_ROUNDS */
     uint32_t plan;               /* the plan that last moved it, counting from 1 */
-    float rounds[POLICY_ROUNDS]; /* crossings in each closed round, newest first */
+    float totals[POLICY_ROUNDS]; /* crossings in the last 1, 2, 3... closed rounds */
 };
 
 /* Chunks that are freed too soon to earn a history share one, for each tier. It stands for the
@@ -35,7 +35,6 @@ struct policy_churn {
     uint64_t vacant;      /* freed and not yet allocated again */
     uint64_t most, least; /* that was vacant in the open round */
     uint64_t size;        /* the difference of the two in the last closed one */
-    bool unwatched;       /* the open round freed memory whose use is not reported */
 };
 
 /* The state of one card. */
@@ -47,7 +46,7 @@ struct policy {
     uint64_t explored_at;         /* `work` at that moment */
     uint64_t last_explored;       /* `explored` at the end of the last round */
     uint64_t link_work;           /* the part of `work` on spilled chunks */
-    float rounds[POLICY_ROUNDS];  /* work of each closed round, newest first */
+    float totals[POLICY_ROUNDS];  /* work of the last 1, 2, 3... closed rounds */
     struct policy_churn churn[2]; /* in VRAM, and spilled */
 
     /* The last plan is on trial. If it is undone before it has repaid, rounds get longer. */
@@ -67,8 +66,7 @@ struct policy_chunk {
 /* Work would put `bytes` on the link if this chunk were spilled. */
 void policy_touch(struct policy *policy, const struct policy_chunk *chunk, uint64_t bytes);
 
-/* A chunk was allocated or freed; moves are not reported. With a null `heat`, it is VRAM that the
- * driver manages and whose use is never reported. */
+/* A chunk was allocated or freed; moves are not reported. */
 void policy_born(struct policy *policy, const struct policy_chunk *chunk);
 void policy_freed(struct policy *policy, const struct policy_chunk *chunk);
 
@@ -81,6 +79,9 @@ bool policy_due(const struct policy *policy, bool waiting);
  * tier, and returns how many. Made in that order, they never need more than `room`. */
 size_t policy_plan(struct policy *policy, const struct policy_chunk *chunks, size_t count,
                    uint64_t room, uint32_t *moves);
+
+/* The last plan could not be carried out in full, so it is not to be judged. */
+void policy_cancel(struct policy *policy);
 
 /* Like policy_plan, but names the coldest chunks in VRAM, until they make up `bytes`. */
 size_t policy_evict(const struct policy_chunk *chunks, size_t count, uint64_t bytes,

@@ -1,8 +1,6 @@
 /* rounds.c: counts traffic, and cuts it into rounds. */
 #include "policy/rounds.h"
 
-#include <string.h>
-
 void policy_touch(struct policy *policy, const struct policy_chunk *chunk, uint64_t bytes)
 {
     struct policy_heat *heat = chunk->heat;
@@ -28,8 +26,7 @@ void policy_born(struct policy *policy, const struct policy_chunk *chunk)
 {
     struct policy_churn *churn = &policy->churn[chunk->spilled];
 
-    if (chunk->heat)
-        policy->live += chunk->size;
+    policy->live += chunk->size;
     churn->vacant -= chunk->size < churn->vacant ? chunk->size : churn->vacant;
     if (churn->least > churn->vacant)
         churn->least = churn->vacant;
@@ -40,18 +37,14 @@ void policy_freed(struct policy *policy, const struct policy_chunk *chunk)
     struct policy_churn *churn = &policy->churn[chunk->spilled];
     const struct policy_heat *heat = chunk->heat;
 
-    if (heat) {
-        policy->live -= chunk->size;
-        /* Whatever takes its place is no discovery, or a job that allocates in every step would
-         * never finish a round. */
-        if (heat->traffic)
-            policy->reached -= chunk->size;
-        if (heat->age >= POLICY_YOUNG)
-            return;
-        churn->heat.traffic += heat->traffic + (uint64_t)(heat->rounds[0] * (float)chunk->size);
-    } else {
-        churn->unwatched = true;
-    }
+    policy->live -= chunk->size;
+    /* Whatever takes its place is no discovery, or a job that allocates in every step would never
+     * finish a round. */
+    if (heat->traffic)
+        policy->reached -= chunk->size;
+    if (heat->age >= POLICY_YOUNG)
+        return;
+    churn->heat.traffic += heat->traffic + (uint64_t)(heat->totals[0] * (float)chunk->size);
     churn->vacant += chunk->size;
     if (churn->most < churn->vacant)
         churn->most = churn->vacant;
@@ -62,22 +55,23 @@ bool policy_due(const struct policy *policy, bool waiting)
     uint64_t work = policy->work >> policy->patience;
 
     /* A loop that turns back, as training does, finds nothing new for a while in mid-turn. */
-    if (policy->explored < policy->last_explored * 7 / 8 && (float)policy->work < policy->rounds[0])
+    if (policy->explored < policy->last_explored * 7 / 8 && (float)policy->work < policy->totals[0])
         return false;
     if (waiting)
         return work > policy->explored_at + policy->explored_at / 2 && work > policy->live / 8;
     return work > 4 * policy->explored_at && work > 16 * policy->live;
 }
 
-static void push(float rounds[POLICY_ROUNDS], float newest)
+static void push(float totals[POLICY_ROUNDS], float newest)
 {
-    memmove(rounds + 1, rounds, (POLICY_ROUNDS - 1) * sizeof *rounds);
-    rounds[0] = newest;
+    for (int i = POLICY_ROUNDS - 1; i > 0; i--)
+        totals[i] = totals[i - 1] + newest;
+    totals[0] = newest;
 }
 
 static void close_heat(struct policy_heat *heat, uint64_t size)
 {
-    push(heat->rounds, (float)heat->traffic / (float)size);
+    push(heat->totals, (float)heat->traffic / (float)size);
     heat->traffic = 0;
     if (heat->age < POLICY_ROUNDS)
         heat->age++;
@@ -90,11 +84,10 @@ static void close_churn(struct policy_churn *churn)
     churn->size = churn->most - churn->least;
     churn->vacant -= churn->least;
     churn->most = churn->least = churn->vacant;
-    if (churn->size && !churn->unwatched)
+    if (churn->size)
         close_heat(&churn->heat, churn->size);
     else
         churn->heat = (struct policy_heat){0};
-    churn->unwatched = false;
 }
 
 void policy_close_round(struct policy *policy, const struct policy_chunk *chunks, size_t count)
@@ -103,7 +96,7 @@ void policy_close_round(struct policy *policy, const struct policy_chunk *chunks
         close_heat(chunks[i].heat, chunks[i].size);
     close_churn(&policy->churn[false]);
     close_churn(&policy->churn[true]);
-    push(policy->rounds, (float)policy->work + 1); /* The planner divides by it. */
+    push(policy->totals, (float)policy->work + 1); /* The planner divides by it. */
     policy->work = policy->link_work = 0;
     policy->last_explored = policy->explored;
     policy->reached = policy->explored = policy->explored_at = 0;

@@ -15,34 +15,31 @@ static float greater(float a, float b)
     return a > b ? a : b;
 }
 
-static float sum(const float *values, uint32_t count)
+/* The newer (0) or older (1) of the last two spans of that many rounds. */
+static float span(const float *totals, uint32_t rounds, int which)
 {
-    float total = 0;
-
-    for (uint32_t i = 0; i < count; i++)
-        total += values[i];
-    return total;
+    return which ? totals[2 * rounds - 1] - totals[rounds - 1] : totals[rounds - 1];
 }
 
 static float by_half(const struct policy_window *window, const struct policy_heat *heat, int which)
 {
-    return sum(heat->rounds + which * window->half, window->half) * window->scale[which];
+    return span(heat->totals, window->half, which) * window->scale[which];
 }
 
 static float by_round(const struct policy_window *window, const struct policy_heat *heat, int which)
 {
-    return heat->rounds[which] * window->latest[which];
+    return span(heat->totals, 1, which) * window->latest[which];
 }
 
 struct policy_window policy_window(const struct policy *policy, const struct policy_chunk *chunks,
                                    size_t count, uint32_t half)
 {
-    struct policy_window window = {.half = half, .work = sum(policy->rounds, 2 * half)};
+    struct policy_window window = {.half = half, .work = policy->totals[2 * half - 1]};
     float deviation = 0, used = 1;
 
     for (int which = 0; which < 2; which++) {
-        window.scale[which] = window.work / greater(sum(policy->rounds + which * half, half), 1);
-        window.latest[which] = window.work / greater(policy->rounds[which], 1);
+        window.scale[which] = window.work / greater(span(policy->totals, half, which), 1);
+        window.latest[which] = window.work / greater(span(policy->totals, 1, which), 1);
     }
     /* One chunk has too few rounds to show how much heat varies, but all of them together do. */
     for (size_t i = 0; i < count; i++) {
@@ -84,5 +81,5 @@ float policy_heat_mean(const struct policy_heat *heat, uint32_t rounds)
 {
     if (rounds > heat->age)
         rounds = heat->age;
-    return rounds ? sum(heat->rounds, rounds) / (float)rounds : 0;
+    return rounds ? heat->totals[rounds - 1] / (float)rounds : 0;
 }

@@ -247,22 +247,6 @@ static void room_goes_to_short_lived_buffers_only_while_they_are_hot(void **stat
     }
 }
 
-static void room_that_the_driver_borrows_is_left_to_it(void **state)
-{
-    const struct policy_chunk pool = {.size = 8 * CHUNK};
-
-    (void)state;
-    start(JOB, 1);
-    card.room += pool.size;
-    for (int step = 0; step < 50; step++) {
-        policy_born(&card.policy, &pool);
-        use(0, JOB, 5);
-        policy_freed(&card.policy, &pool);
-        maybe_plan(true);
-    }
-    assert_int_equal(card.moved, 0);
-}
-
 static void new_room_is_filled_hottest_first(void **state)
 {
     (void)state;
@@ -348,7 +332,6 @@ int main(void)
         cmocka_unit_test(short_phases_teach_patience),
         cmocka_unit_test(idle_chunks_make_way_for_streamed_ones),
         cmocka_unit_test(room_goes_to_short_lived_buffers_only_while_they_are_hot),
-        cmocka_unit_test(room_that_the_driver_borrows_is_left_to_it),
         cmocka_unit_test(new_room_is_filled_hottest_first),
         cmocka_unit_test(even_idle_chunks_come_home_after_a_peak),
         cmocka_unit_test(eviction_takes_the_coldest_that_may_move),
