@@ -18,8 +18,10 @@ void heat_launch(const struct launch *launch);
 /* A range that would cross the link `crossings` times if it were in host RAM. */
 void heat_range(CUdeviceptr addr, size_t bytes, unsigned crossings);
 
-/* While muted, this thread's launches are ignored: the caller knows their operands exactly. */
+/* While muted, this thread's work is ignored, since the caller has reported its operands exactly,
+ * and the thread starts no optional move. */
 void heat_mute(bool muted);
+bool heat_is_muted(void);
 
 /* A graph's work is reported once, even before any spill, and counts at each launch. */
 void heat_graph_kernel(CUgraphExec exec, const struct launch *launch);

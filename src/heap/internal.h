@@ -14,10 +14,8 @@
 #include "common/size.h"
 #include "heap/heap.h"
 #include "heap/map.h"
-#include "trial/trial.h"
-#define policy policy_state
 #include "policy/policy.h"
-#undef policy
+#include "trial/trial.h"
 
 #define GRANULE (2 * MIB)
 #define CHUNK_BYTES (32 * MIB)

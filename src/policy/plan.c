@@ -23,7 +23,7 @@ struct side {
 };
 
 struct planner {
-    struct policy *policy;
+    struct policy_state *policy;
     const struct policy_chunk *chunks;
     size_t count;
     uint64_t spare;    /* VRAM that nothing has needed lately */
@@ -56,7 +56,7 @@ static const struct policy_rank *entering(const struct planner *planner, size_t 
     return &planner->in.ranks[planner->in.count - 1 - nth];
 }
 
-static size_t pieces_wanted(const struct policy *policy)
+static size_t pieces_wanted(const struct policy_state *policy)
 {
     return (policy->churn[true].size + PIECE - 1) / PIECE;
 }
@@ -204,8 +204,8 @@ static size_t find_swaps(struct planner *planner, uint32_t *moves)
 }
 
 /* Puts the moves on trial, or refuses them if they show that the last plan was hasty. */
-static bool admit(struct policy *policy, const struct policy_chunk *chunks, const uint32_t *moves,
-                  size_t count)
+static bool admit(struct policy_state *policy, const struct policy_chunk *chunks,
+                  const uint32_t *moves, size_t count)
 {
     double cost = 0, undone = 0;
 
@@ -229,7 +229,7 @@ static bool admit(struct policy *policy, const struct policy_chunk *chunks, cons
     return !hasty;
 }
 
-size_t policy_plan(struct policy *policy, const struct policy_chunk *chunks, size_t count,
+size_t policy_plan(struct policy_state *policy, const struct policy_chunk *chunks, size_t count,
                    uint64_t room, uint32_t *moves)
 {
     struct planner planner = {.policy = policy, .chunks = chunks, .count = count};
@@ -245,7 +245,7 @@ size_t policy_plan(struct policy *policy, const struct policy_chunk *chunks, siz
     return moved && admit(policy, chunks, moves, moved) ? moved : 0;
 }
 
-void policy_cancel(struct policy *policy)
+void policy_cancel(struct policy_state *policy)
 {
     policy->cost = 0;
 }

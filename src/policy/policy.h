@@ -38,7 +38,7 @@ struct policy_churn {
 };
 
 /* The state of one card. */
-struct policy {
+struct policy_state {
     uint64_t live;                /* bytes in chunks */
     uint64_t work;                /* traffic of the open round */
     uint64_t reached;             /* bytes in the chunks that it has used */
@@ -64,24 +64,24 @@ struct policy_chunk {
 };
 
 /* Work would put `bytes` on the link if this chunk were spilled. */
-void policy_touch(struct policy *policy, const struct policy_chunk *chunk, uint64_t bytes);
+void policy_touch(struct policy_state *policy, const struct policy_chunk *chunk, uint64_t bytes);
 
 /* A chunk was allocated or freed; moves are not reported. */
-void policy_born(struct policy *policy, const struct policy_chunk *chunk);
-void policy_freed(struct policy *policy, const struct policy_chunk *chunk);
+void policy_born(struct policy_state *policy, const struct policy_chunk *chunk);
+void policy_freed(struct policy_state *policy, const struct policy_chunk *chunk);
 
 /* Whether the open round is long enough to close. Where the program is not `waiting` anyway, that
  * takes much longer. */
-bool policy_due(const struct policy *policy, bool waiting);
+bool policy_due(const struct policy_state *policy, bool waiting);
 
 /* Closes the round. `chunks` are all of the card's, and `room` is the VRAM that is free for them.
  * Fills `moves`, which has space for `count`, with the indexes of the chunks that should change
  * tier, and returns how many. Made in that order, they never need more than `room`. */
-size_t policy_plan(struct policy *policy, const struct policy_chunk *chunks, size_t count,
+size_t policy_plan(struct policy_state *policy, const struct policy_chunk *chunks, size_t count,
                    uint64_t room, uint32_t *moves);
 
 /* The last plan could not be carried out in full, so it is not to be judged. */
-void policy_cancel(struct policy *policy);
+void policy_cancel(struct policy_state *policy);
 
 /* Like policy_plan, but names the coldest chunks in VRAM, until they make up `bytes`. */
 size_t policy_evict(const struct policy_chunk *chunks, size_t count, uint64_t bytes,

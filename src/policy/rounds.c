@@ -1,7 +1,7 @@
 /* rounds.c: counts traffic, and cuts it into rounds. */
 #include "policy/rounds.h"
 
-void policy_touch(struct policy *policy, const struct policy_chunk *chunk, uint64_t bytes)
+void policy_touch(struct policy_state *policy, const struct policy_chunk *chunk, uint64_t bytes)
 {
     struct policy_heat *heat = chunk->heat;
 
@@ -22,7 +22,7 @@ void policy_touch(struct policy *policy, const struct policy_chunk *chunk, uint6
     heat->traffic += bytes;
 }
 
-void policy_born(struct policy *policy, const struct policy_chunk *chunk)
+void policy_born(struct policy_state *policy, const struct policy_chunk *chunk)
 {
     struct policy_churn *churn = &policy->churn[chunk->spilled];
 
@@ -32,7 +32,7 @@ void policy_born(struct policy *policy, const struct policy_chunk *chunk)
         churn->least = churn->vacant;
 }
 
-void policy_freed(struct policy *policy, const struct policy_chunk *chunk)
+void policy_freed(struct policy_state *policy, const struct policy_chunk *chunk)
 {
     struct policy_churn *churn = &policy->churn[chunk->spilled];
     const struct policy_heat *heat = chunk->heat;
@@ -50,7 +50,7 @@ void policy_freed(struct policy *policy, const struct policy_chunk *chunk)
         churn->most = churn->vacant;
 }
 
-bool policy_due(const struct policy *policy, bool waiting)
+bool policy_due(const struct policy_state *policy, bool waiting)
 {
     uint64_t work = policy->work >> policy->patience;
 
@@ -90,7 +90,8 @@ static void close_churn(struct policy_churn *churn)
         churn->heat = (struct policy_heat){0};
 }
 
-void policy_close_round(struct policy *policy, const struct policy_chunk *chunks, size_t count)
+void policy_close_round(struct policy_state *policy, const struct policy_chunk *chunks,
+                        size_t count)
 {
     for (size_t i = 0; i < count; i++)
         close_heat(chunks[i].heat, chunks[i].size);

@@ -7,6 +7,7 @@
 /* No window can judge a chunk with fewer rounds on record. */
 enum { POLICY_YOUNG = 2 };
 
-void policy_close_round(struct policy *policy, const struct policy_chunk *chunks, size_t count);
+void policy_close_round(struct policy_state *policy, const struct policy_chunk *chunks,
+                        size_t count);
 
 #endif

@@ -31,8 +31,8 @@ static float by_round(const struct policy_window *window, const struct policy_he
     return span(heat->totals, 1, which) * window->latest[which];
 }
 
-struct policy_window policy_window(const struct policy *policy, const struct policy_chunk *chunks,
-                                   size_t count, uint32_t half)
+struct policy_window policy_window(const struct policy_state *policy,
+                                   const struct policy_chunk *chunks, size_t count, uint32_t half)
 {
     struct policy_window window = {.half = half, .work = policy->totals[2 * half - 1]};
     float deviation = 0, used = 1;

@@ -13,8 +13,8 @@ struct policy_window {
     float doubt;     /* a factor above 1: how far heat may be off by chance */
 };
 
-struct policy_window policy_window(const struct policy *policy, const struct policy_chunk *chunks,
-                                   size_t count, uint32_t half);
+struct policy_window policy_window(const struct policy_state *policy,
+                                   const struct policy_chunk *chunks, size_t count, uint32_t half);
 
 static inline bool policy_window_covers(const struct policy_window *window,
                                         const struct policy_heat *heat)

@@ -15,7 +15,7 @@
 enum { SLOTS = 128, CARD = 64, JOB = 80 };
 
 static struct model {
-    struct policy policy;
+    struct policy_state policy;
     struct policy_heat heats[SLOTS];
     struct policy_chunk chunks[SLOTS]; /* a size of 0 is a free slot */
     uint64_t room, moved, crossed;

@@ -1,0 +1,26 @@
+/* arguments.h: finds the pointers in a kernel launch. Every call needs the heap lock.
+ *
+ * The driver states where each argument lies, but not its type, so any aligned word that points
+ * into our memory counts. Unset slots of a struct can hold stale ones: they are only hints. */
+#ifndef OVERSPILL_ARGUMENTS_H
+#define OVERSPILL_ARGUMENTS_H
+
+#include "heap/heat.h"
+#include "heap/internal.h"
+
+/* More than fit in the 4 KiB that nearly all kernels keep to. */
+enum { MAX_POINTERS = 512 };
+
+struct arguments {
+    unsigned crossings; /* of the link, by each operand that is in host RAM */
+    size_t count;
+    CUdeviceptr pointers[MAX_POINTERS];
+};
+
+/* Where the driver cannot describe the function, only `extra` is read. */
+void arguments_scan(const struct launch *launch, struct arguments *out);
+
+/* Drops what is known of each function. */
+void arguments_forget(void);
+
+#endif
