@@ -17,6 +17,7 @@
 #include <string.h>
 #include <sys/param.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 static const char help[] =
     "Usage: overspill [run] [OPTIONS] [--] COMMAND...\n"
@@ -55,6 +56,7 @@ struct run {
     int summary_fd;
     struct recording *recording;
     uint64_t oom_kills;
+    pid_t jupyter_server;
 };
 
 /* Returns PARSED, with optind at the command, or else the status to exit with. */
@@ -101,13 +103,24 @@ static void choose_cards(const struct options *options)
         say("%s", message);
 }
 
+/* A Jupyter kernel watches its parent so as to end with the server, but its parent is us. */
+static pid_t jupyter_server(void)
+{
+    const char *pid = getenv("JPY_PARENT_PID");
+
+    return pid && strtol(pid, NULL, 10) == getppid() ? getppid() : 0;
+}
+
 static void watch(struct run *run)
 {
     uint64_t now = clock_ms(CLOCK_MONOTONIC), interval = FIRST_CHECK_MS;
     uint64_t next_check = run->options.quiet || run->job.fd < 0 ? NEVER : now + interval;
     uint64_t next_sample = run->recording ? now + interval : NEVER;
+    uint64_t longest_wait = run->jupyter_server ? 1000 : INT32_MAX;
 
     do {
+        if (run->jupyter_server && getppid() != run->jupyter_server)
+            kill(run->child.pid, SIGKILL);
         now = clock_ms(CLOCK_MONOTONIC);
         if (now >= next_sample)
             next_sample = now + recorder_take(run->recording, job_snapshot(&run->job));
@@ -115,7 +128,7 @@ static void watch(struct run *run)
             interval = MIN(interval * 3 / 2, LONGEST_CHECK_MS);
             next_check = unseen_check_processes() ? NEVER : now + interval;
         }
-    } while (!child_wait(&run->child, MIN(MIN(next_sample, next_check) - now, INT32_MAX)));
+    } while (!child_wait(&run->child, MIN(MIN(next_sample, next_check) - now, longest_wait)));
 }
 
 static struct job_end how_it_ended(const struct run *run)
@@ -139,7 +152,9 @@ static void conclude(struct run *run)
         record_close(run->recording, snapshot, end);
     if (run->summary_fd >= 0)
         summary_save(run->summary_fd, snapshot, end);
-    if (job_used(&run->job) && !run->options.quiet) {
+    /* A job is often killed while it loads its model, before it has started CUDA. */
+    bool was_the_victim = end.oom_killed && end.exit_status == 128 + SIGKILL;
+    if ((job_used(&run->job) || was_the_victim) && !run->options.quiet) {
         summary_say(snapshot, end);
         explain_job(snapshot, end);
     }
@@ -154,7 +169,7 @@ int run_main(int argc, char **argv)
 
     if (status != PARSED)
         return status;
-    struct run run = {.options = options_read(flags)};
+    struct run run = {.options = options_read(flags), .jupyter_server = jupyter_server()};
     char **command = argv + optind;
     if (!command[0]) {
         say("give a command to run, as in `overspill python train.py`; see `overspill --help`");

@@ -159,6 +159,19 @@ void account_add_card(struct account *account, int card, int entry,
     atomic_compare_exchange_strong(&shared->ordinal_plus_one, &unnamed, identity->ordinal + 1);
 }
 
+/* Each figure is read once for both sums, so that they agree even while others are at work. */
+static void add_slot(struct totals *totals, const struct shared_slot *slot, int own_entry)
+{
+    for (uint32_t bits = slot->cards_used; bits; bits &= bits - 1) {
+        int entry = __builtin_ctz(bits);
+        for (enum tier tier = 0; tier < TIERS; tier++) {
+            uint64_t held = believable(slot->cards[entry].held[tier]);
+            totals->job[tier] += held;
+            totals->card[tier] += entry == own_entry ? held : 0;
+        }
+    }
+}
+
 static struct totals add_up(const struct account *account, int card)
 {
     const struct shared_ledger *shared = account->job.shared;
@@ -170,11 +183,9 @@ static struct totals add_up(const struct account *account, int card)
         return totals;
     for (int word = 0; word < LEDGER_SLOTS / 64; word++)
         for (uint64_t bits = shared->live[word]; bits; bits &= bits - 1) {
-            const struct shared_slot *slot = &shared->slots[word * 64 + __builtin_ctzll(bits)];
-            for (enum tier tier = 0; tier < TIERS && slot != account->slot; tier++) {
-                totals.job[tier] += believable(slot->held[tier]);
-                totals.card[tier] += believable(slot->cards[own->entry].held[tier]);
-            }
+            int slot = word * 64 + __builtin_ctzll(bits);
+            if (slot != account->job.own_slot)
+                add_slot(&totals, &shared->slots[slot], own->entry);
         }
     return totals;
 }
@@ -201,7 +212,9 @@ static void hold(struct account *account, enum tier tier, int card, uint64_t cha
 {
     struct account_card *own = &account->cards[card];
 
-    account->slot->held[tier] = account->held[tier] += change;
+    if (!(account->slot->cards_used >> own->entry & 1))
+        account->slot->cards_used |= UINT32_C(1) << own->entry;
+    account->held[tier] += change;
     account->slot->cards[own->entry].held[tier] = own->held[tier] += change;
 }
 

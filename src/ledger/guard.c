@@ -64,7 +64,7 @@ static struct room measure(struct guard *guard, uint64_t others_unsettled)
 struct room guard_room(struct guard *guard)
 {
     open_claims(guard);
-    return measure(guard, claim_others(&guard->unsettled_claim));
+    return measure(guard, 0);
 }
 
 bool guard_take(struct guard *guard, uint64_t bytes, struct room *why)

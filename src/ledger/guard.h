@@ -30,6 +30,7 @@ struct room {
     int64_t bytes; /* negative if it is overdrawn */
 };
 
+/* An estimate: it leaves out the unsettled bytes of others, which a take would wait for. */
 struct room guard_room(struct guard *guard);
 
 /* May wait a few seconds for another process to settle. On refusal, sets *why. */

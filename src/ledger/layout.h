@@ -32,7 +32,7 @@ struct shared_usage {
 };
 
 struct shared_slot {
-    _Alignas(64) _Atomic uint64_t held[TIERS];
+    _Alignas(64) _Atomic uint32_t cards_used; /* a bit for each card that it has held memory for */
     struct shared_peaks peaks;
     _Atomic int32_t pid; /* 0 until the slot is filled in */
     int32_t rank;

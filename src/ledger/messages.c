@@ -8,26 +8,33 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-static void add_budget(char *line, size_t size, const struct shortage *shortage, bool outer)
+bool advised_ram(const struct shortage *shortage, char out[24])
 {
     uint64_t least = shortage->spilled + shortage->ram_needed;
     uint64_t most = shortage->spilled + shortage->ram_spare;
+    /* The job has not reached its peak yet, so the least that would do now would soon fail too. */
+    uint64_t advised = MIN(MAX(2 * least, GIB), most);
+    uint64_t unit = advised / GIB * GIB >= least ? GIB : MIB;
+
+    (void)snprintf(out, 24, "%" PRIu64 "%c", MAX(advised / unit, howmany(least, unit)),
+                   unit == GIB ? 'G' : 'M');
+    return shortage->ram_needed <= shortage->ram_spare;
+}
+
+static void add_budget(char *line, size_t size, const struct shortage *shortage, bool outer)
+{
+    char advised[24];
 
     text_add(line, size, "would pass the RAM budget of %s (--ram%s). ",
              size_text(shortage->limit).text, outer ? " of the outer overspill" : "");
-    if (least > most) {
+    if (advised_ram(shortage, advised))
+        text_add(line, size, "Run it again with --ram %s; this computer can spare %s.", advised,
+                 size_text(shortage->spilled + shortage->ram_spare).text);
+    else
         text_add(line, size,
                  "Raising it will not help, as this computer can spare only %s more: close other "
                  "programs or lower the batch size.",
                  size_text(shortage->ram_spare).text);
-        return;
-    }
-    /* The job has not reached its peak yet, so the least that would do now would soon fail too. */
-    uint64_t advised = MIN(MAX(2 * least, GIB), most);
-    uint64_t unit = advised / GIB * GIB >= least ? GIB : MIB;
-    text_add(line, size, "Run it again with --ram %" PRIu64 "%c; this computer can spare %s.",
-             MAX(advised / unit, howmany(least, unit)), unit == GIB ? 'G' : 'M',
-             size_text(most).text);
 }
 
 void say_shortage(const struct shortage *shortage, bool outer)

@@ -4,6 +4,9 @@
 
 #include "ledger/account.h"
 
+/* Writes a value for --ram, such as "4G". False if the machine could not spare enough. */
+bool advised_ram(const struct shortage *shortage, char out[24]);
+
 /* `outer`: the budget that was hit belongs to an overspill that this one runs under. */
 void say_shortage(const struct shortage *shortage, bool outer);
 void say_card_full(const struct card_identity *card);

@@ -91,7 +91,7 @@ void summary_say(const struct snapshot *snapshot, struct job_end end)
 {
     if (snapshot->damaged)
         say("the job's shared figures were overwritten, so there is no summary");
-    else
+    else if (snapshot->process_count)
         say_totals(snapshot);
     if (snapshot->usage.peak_spilled) {
         say_processes(snapshot);

@@ -83,11 +83,13 @@ static void add_holder(struct gpu *gpu, const struct nvml_process *process, bool
     struct gpu_holder holder = {(int)process->pid, process->bytes, compute, ""};
     struct process_info info;
 
+    if (process_info(holder.pid, &info))
+        text_printable(holder.name, sizeof holder.name, info.name);
+    if (strcmp(holder.name, "overspill-selft") == 0)
+        return; /* the library's self-test, which is gone in a moment */
     for (int i = 0; i < gpu->holder_count; i++)
         if (gpu->holders[i].pid == holder.pid)
             return;
-    if (process_info(holder.pid, &info))
-        text_printable(holder.name, sizeof holder.name, info.name);
     if (gpu->holder_count < GPU_HOLDERS)
         gpu->holders[gpu->holder_count++] = holder;
     else if (larger_first(&holder, &gpu->holders[GPU_HOLDERS - 1]) < 0)

@@ -1,0 +1,9 @@
+add_library(puppet STATIC puppet.c)
+target_include_directories(puppet PUBLIC .)
+
+add_executable(ledger_puppet ledger_puppet.c)
+target_link_libraries(ledger_puppet PRIVATE puppet ledger)
+
+add_library(fake_machine MODULE fake_machine.c)
+
+add_unit_test(text common)
