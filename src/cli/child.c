@@ -65,7 +65,7 @@ bool child_start(struct child *child, char **command)
         execute(command);
     }
     let_go_of_streams();
-    child->witness = witness_start(command);
+    child->witness = witness_start(command, child->pid);
     return true;
 }
 

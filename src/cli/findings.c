@@ -206,6 +206,8 @@ static void judge_cards(struct findings *findings, enum policy asked)
     for (int i = 0; i < findings->card_count; i++) {
         const struct card_findings *card = &findings->cards[i];
         char text[1100] = "";
+        if (!card->trial)
+            continue;
         if (card->problem && (card->problem != PROBLEM_CARD_FULL || !proved) && !worst) {
             worst = card;
             findings->problem = card->problem;
@@ -213,7 +215,7 @@ static void judge_cards(struct findings *findings, enum policy asked)
         } else if (card->problem) {
             describe_failure(findings, card, text, sizeof text);
             WARN(findings, "%s", text);
-        } else if (card->trial) {
+        } else {
             findings->policy = MIN(findings->policy, card->trial->policy);
             warn_of_card(findings, card, asked);
         }

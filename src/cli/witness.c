@@ -13,7 +13,32 @@
 
 #define NAME "signal-witness"
 
-static pid_t spawn(char *arguments_end)
+#define BIT(signal) (UINT64_C(1) << ((signal)-1))
+#define STOPS (BIT(SIGTSTP) | BIT(SIGTTIN) | BIT(SIGTTOU))
+
+enum { LOOK_MS = 200 };
+
+static bool is_stopped(pid_t pid)
+{
+    struct process_info info;
+    return process_info(pid, &info) && info.state == 'T';
+}
+
+static void relay_stops(pid_t parent, pid_t command)
+{
+    for (bool was_stopped = false; getppid() == parent; usleep(LOOK_MS * 1000)) {
+        bool stopped = is_stopped(parent);
+        if (stopped && !was_stopped && !is_stopped(command)) {
+            kill(command, SIGSTOP);
+            /* It may have been woken, and have passed that on, since we looked. */
+            if (!is_stopped(parent))
+                kill(command, SIGCONT);
+        }
+        was_stopped = stopped;
+    }
+}
+
+static pid_t spawn(const struct witness *witness)
 {
     pid_t parent = getpid(), pid = fork();
 
@@ -21,27 +46,32 @@ static pid_t spawn(char *arguments_end)
         return pid;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     /* Under our own name, `pkill overspill` would reach it too and look like a group's signal. */
-    size_t size = arguments_end - program_invocation_name;
+    size_t size = witness->arguments_end - program_invocation_name;
     memset(program_invocation_name, 0, size);
     (void)snprintf(program_invocation_name, size, NAME);
     prctl(PR_SET_NAME, NAME);
     close(STDERR_FILENO);
-    while (getppid() == parent)
-        pause();
+    relay_stops(parent, witness->command);
     _exit(0);
 }
 
-struct witness witness_start(char **command)
+struct witness witness_start(char **command, pid_t pid)
 {
     while (command[1])
         command++;
-    char *end = *command + strlen(*command) + 1;
-    return (struct witness){.pid = spawn(end), .arguments_end = end};
+    struct witness witness = {.command = pid, .arguments_end = *command + strlen(*command) + 1};
+    witness.pid = spawn(&witness);
+    return witness;
+}
+
+/* A request to stop and one to continue each wipe out the other while it is pending. */
+static uint64_t opposites(uint64_t signals)
+{
+    return (signals & STOPS ? BIT(SIGCONT) : 0) | (signals & BIT(SIGCONT) ? STOPS : 0);
 }
 
 bool witness_saw(struct witness *witness, int signal)
 {
-    uint64_t bit = UINT64_C(1) << (signal - 1);
     char status[8192];
 
     /* The kernel signals a group's younger members first, so the witness has it by now. */
@@ -50,12 +80,12 @@ bool witness_saw(struct witness *witness, int signal)
     uint64_t pending = line ? strtoull(line + strlen("\nShdPnd:"), NULL, 16) : 0;
     if (pending) {
         /* Pending signals cannot be cleared from outside, so a new witness takes over. */
-        pid_t next = spawn(witness->arguments_end);
+        pid_t next = spawn(witness);
         witness_stop(witness);
         witness->pid = next;
     }
-    bool saw = (witness->seen | pending) & bit;
-    witness->seen = (witness->seen | pending) & ~bit;
+    bool saw = (witness->seen | pending | opposites(pending)) & BIT(signal);
+    witness->seen = ((witness->seen & ~opposites(pending)) | pending) & ~BIT(signal);
     return saw;
 }
 

@@ -112,6 +112,8 @@ bool process_info(int pid, struct process_info *out)
         return false;
     (void)snprintf(out->name, sizeof out->name, "%.*s", (int)(field - name - 1), name + 1);
     for (int number = 3; (field = strchr(field + 1, ' ')); number++) {
+        if (number == 3)
+            out->state = field[1];
         if (number == 4)
             out->parent = (int)strtol(field, NULL, 10);
         if (number == 22) {

@@ -35,6 +35,7 @@ uint64_t clock_ms(clockid_t clock);
 uint64_t random_number(void);
 
 struct process_info {
+    char state; /* as in ps */
     int parent;
     uint64_t started; /* in clock ticks since boot */
     char name[16];

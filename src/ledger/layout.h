@@ -51,6 +51,8 @@ struct shared_card {
     _Atomic uint64_t retired_counters[LEDGER_COUNTERS]; /* from slots that were used again */
 };
 
+/* The padding gives busy words cache lines of their own. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding) */
 struct shared_ledger {
     _Atomic uint64_t magic;
     int32_t pid;

@@ -6,7 +6,7 @@
 #include "nvml/visible.h"
 
 #include <stdlib.h>
-#include <strings.h>
+#include <string.h>
 
 enum { PROCESSES_SHOWN = 16 };
 
@@ -69,6 +69,10 @@ static bool job_used_card(const struct snapshot *snapshot, const struct gpu *gpu
 
 static void say_idle_card(const struct snapshot *snapshot)
 {
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+
+    if (visible && !strchr(visible, ','))
+        return;
     struct gpu_list *list = gpus_read();
     struct gpu_set allowed = list->count > 1 ? gpus_allowed(list) : (struct gpu_set){0};
 

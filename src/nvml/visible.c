@@ -45,7 +45,7 @@ static _Noreturn void write_cuda_uuids(int fd)
     _exit(0);
 }
 
-struct gpu_set gpus_in_cuda_order(const struct gpu_list *list)
+static struct gpu_set ask_cuda(const struct gpu_list *list)
 {
     struct gpu_set set = {0};
     int ends[2];
@@ -55,6 +55,9 @@ struct gpu_set gpus_in_cuda_order(const struct gpu_list *list)
     /* cuInit reads CUDA_VISIBLE_DEVICES once and for all, so it cannot be this process's. */
     pid_t child = fork();
     if (child == 0) {
+        sigset_t none;
+        sigemptyset(&none);
+        sigprocmask(SIG_SETMASK, &none, NULL);
         (void)signal(SIGALRM, SIG_DFL);
         alarm(PROBE_SECONDS);
         write_cuda_uuids(ends[1]);
@@ -118,7 +121,7 @@ struct gpu_set gpus_allowed(const struct gpu_list *list)
         set.gpus[set.count] = &list->gpus[set.count];
     for (char word[100]; rest && next_word(&rest, word);) {
         if (is_number(word) && !same_numbers)
-            return gpus_in_cuda_order(list);
+            return ask_cuda(list);
         /* As in CUDA, the list ends at the first word that names no card. */
         const struct gpu *gpu = named(list, word);
         if (!gpu || contains(&set, gpu))

@@ -10,11 +10,9 @@ struct gpu_set {
     const struct gpu *gpus[GPU_MAX];
 };
 
-/* The cards that CUDA_VISIBLE_DEVICES allows, in no promised order. */
+/* The cards that CUDA_VISIBLE_DEVICES allows, in no promised order. To learn what its numbers
+ * mean, this may have to start CUDA in a child process. */
 struct gpu_set gpus_allowed(const struct gpu_list *list);
-
-/* The same cards, in CUDA's order: cuda:0 first. Starts CUDA in a child process to learn it. */
-struct gpu_set gpus_in_cuda_order(const struct gpu_list *list);
 
 /* Sets CUDA_VISIBLE_DEVICES to the cards that `choice` names. `message` then says how the job
  * will see them or, on failure, what is wrong and which cards there are. */
