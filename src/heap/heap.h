@@ -65,14 +65,14 @@ bool heap_make_room(CUdevice device, unsigned attempt);
 #define CURRENT_CARD (-1)
 
 /* Makes a call, and makes it again for as long as it runs out of VRAM and some can be freed. */
-#define WITH_ROOM(device, call)                                                           \
-    __extension__({                                                                       \
-        CUresult outcome;                                                                 \
-        unsigned attempt = 0;                                                             \
-        do                                                                                \
-            outcome = (call);                                                             \
-        while (outcome == CUDA_ERROR_OUT_OF_MEMORY && heap_make_room(device, attempt++)); \
-        outcome;                                                                          \
+#define WITH_ROOM(device, call)                                                              \
+    __extension__({                                                                          \
+        CUresult outcome;                                                                    \
+        unsigned rooms_made = 0;                                                             \
+        do                                                                                   \
+            outcome = (call);                                                                \
+        while (outcome == CUDA_ERROR_OUT_OF_MEMORY && heap_make_room(device, rooms_made++)); \
+        outcome;                                                                             \
     })
 
 /* A context could not be created for lack of VRAM. */
