@@ -191,6 +191,8 @@ static void advise_huge_request(const struct failure *failure)
                   "install xformers or flash-attn and turn it on in the program.",
                   has(failure, CLUE_ATTENTION) ? "The request seems to come from attention"
                                                : "A common source is the model's attention step");
+    if (absurd && has(failure, CLUE_ATTENTION))
+        advise_checking_request(out);
     if (absurd) {
         diagnosis_fix(out, "Do not count on overspill: it will not help, because a request of this "
                            "size does not fit in a PC's system RAM either.");

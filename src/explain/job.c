@@ -8,6 +8,7 @@
 #include "common/text.h"
 #include "explain/advice.h"
 #include "explain/explain.h"
+#include "ledger/messages.h"
 
 #define SIZE(bytes) (size_text(bytes).text)
 
@@ -64,17 +65,13 @@ static void advise_freeing_ram(const struct refusal *refusal)
 static void advise_budget(const struct refusal *refusal)
 {
     const struct shortage *shortage = refusal->shortage;
-    /* All that can be spared: the request that failed may be one of many still to come. */
-    uint64_t most = shortage->spilled + shortage->ram_spare;
-    uint64_t least = shortage->spilled + shortage->ram_needed;
-    bool in_gib = most >= 4 * GIB && most / GIB * GIB >= least;
-    char option[48];
+    char advised[24], option[48];
 
     diagnosis_say(refusal->out,
                   "The GPU was full, and the job reached its limit of %s of system "
                   "RAM (--ram).",
                   SIZE(shortage->limit));
-    if (most / MIB * MIB < least || most <= shortage->limit) {
+    if (!advised_ram(shortage, advised)) {
         diagnosis_note(refusal->out,
                        "A higher limit would not be enough: the job needed at least %s "
                        "more, and this computer could spare %s.",
@@ -83,12 +80,12 @@ static void advise_budget(const struct refusal *refusal)
         advise_freeing_ram(refusal);
         return;
     }
-    (void)snprintf(option, sizeof option, "--ram %" PRIu64 "%s ", most / (in_gib ? GIB : MIB),
-                   in_gib ? "G" : "M");
+    (void)snprintf(option, sizeof option, "--ram %s ", advised);
     diagnosis_fix(refusal->out,
-                  "Raise the limit to what this computer can spare. The job needs at "
-                  "least %s of RAM, and takes only what it needs:",
-                  SIZE(least));
+                  "Raise the limit. The job needs at least %s of RAM and may need more; this "
+                  "computer can spare %s:",
+                  SIZE(shortage->spilled + shortage->ram_needed),
+                  SIZE(shortage->spilled + shortage->ram_spare));
     fix_by_options(refusal, option);
     advise_smaller_batch(refusal->out);
 }

@@ -114,6 +114,7 @@ const struct wording wordings[] = {
      EVENT_GPU_SIZED, .source = SOURCE_LLAMA},
     {"unable to allocate (?: cuda | rocm | vulkan | sycl ) " GPU " buffer", EVENT_GPU_SUSPECTED,
      .source = SOURCE_LLAMA},
+    {"unable to allocate backend buffer", EVENT_GPU_SUSPECTED, .source = SOURCE_LLAMA},
     {"current device: " GPU, EVENT_GPU, SOURCE_LLAMA, .after = "out of memory $"},
     {"device memory allocation of size " WHOLE(request) " failed", EVENT_GPU_LOCATED, SOURCE_LLAMA,
      .foreign_api = "Vulkan"},
@@ -154,12 +155,16 @@ const struct wording wordings[] = {
     {"status alloc failed", EVENT_GPU_SUSPECTED,
      .after = "cu (?: blas | dnn | solver | sparse ) $"},
     {"device allocation failed", EVENT_GPU_SUSPECTED, .after = "cudnn status internal error $"},
+    {"failure to initialize cublas may be due to oom", .event = EVENT_GPU_SUSPECTED},
+    {"cudasuccess \\(2 vs\\. 0\\)", .event = EVENT_GPU}, /* Caffe */
     {"cufft alloc failed", .event = EVENT_GPU_SUSPECTED},
     {"curand status allocation failed", .event = EVENT_GPU_SUSPECTED},
     {"cublas status not initialized when calling cublascreate", .event = EVENT_GPU_SUSPECTED},
     {"failed to cuda calloc (?:async)? " SIZE(request), .event = EVENT_GPU_SIZED},
     {"failed to allocate memory for requested buffer of size " WHOLE(request),
      .event = EVENT_GPU_SIZED}, /* ONNX Runtime */
+    {"out of memory error on gpu " GPU " \\. cannot allocate " SIZE(request),
+     .event = EVENT_GPU_LOCATED}, /* PaddlePaddle */
     {"bad alloc: (?: out of memory | cuda error | rmm failure )", .event = EVENT_GPU},
     {"cudahostalloc .{0,60}? out of memory", .event = EVENT_PINNED},
     {"cudamallochost .{0,60}? out of memory", .event = EVENT_PINNED},
@@ -207,6 +212,7 @@ const struct wording wordings[] = {
     {"memory cgroup out of memory: kill .{0,40}", EVENT_HOST, .source = SOURCE_CGROUP},
     {"oomkilled (?! [:=] false )", EVENT_HOST, SOURCE_CGROUP, .also_in_prose = true},
     {"detected \\d+ oom -? kill event", EVENT_HOST, .source = SOURCE_CGROUP},
+    {"task \\d+ : out of memory", EVENT_HOST, .source = SOURCE_CGROUP},
     {"exceeded (?: job | step ) memory limit", EVENT_HOST, .source = SOURCE_CGROUP},
     {"paging file is too small", EVENT_HOST, SOURCE_PAGE_FILE, .clue = CLUE_WINDOWS},
     {"error 1455", EVENT_HOST, SOURCE_PAGE_FILE, .after = "(?: win | os ) $", .clue = CLUE_WINDOWS},
@@ -216,8 +222,10 @@ const struct wording wordings[] = {
      .source = SOURCE_SHM},
 
     /* SIGKILL. */
-    {"killed", EVENT_KILLED, .after = "(?: ^ | [\\]:)\\d.] ) $", .ends_line = true},
-    {"killed", EVENT_KILLED, .after = "(?: line \\d+ : \\d+ | zsh: | ^ \\[\\d+\\] \\d* ) $"},
+    {"killed (?: :9 )?", EVENT_KILLED, .after = "(?: ^ | [\\]:)\\d.] ) $", .ends_line = true},
+    {"killed", EVENT_KILLED, .after = "(?: line \\d+ : \\d+ | zsh: ) $"},
+    {"killed (?: nohup | python | torchrun | accelerate | \\./ )", EVENT_KILLED,
+     .after = "(?: ^ | [\\]\\d] ) $"},
     {"exit (?:ed)? (?:with)? (?: code | status ) [:=]? (?: -9 | 137 ) (?! \\d )",
      .event = EVENT_KILLED},
     {"exit (?:ed)? (?:with)? (?: code | status ) [:=]? (?: -9 | 137 )", EVENT_KILLED,

@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/say.h"
@@ -32,6 +33,7 @@ struct told {
 
 struct recording {
     int fd;
+    bool taken; /* by another job */
     bool warned, line_cut;
     uint64_t written_ms;
     uint64_t paid_ms; /* when the budget will have paid for all that was written */
@@ -39,19 +41,42 @@ struct recording {
     char path[256];
 };
 
+static void start_over(int fd)
+{
+    if (ftruncate(fd, 0) == 0)
+        (void)lseek(fd, 0, SEEK_SET);
+}
+
+/* False if another job is writing to this file. Where locks do not work, nobody is taken to be. */
+static bool claim(int fd)
+{
+    struct flock whole = {.l_type = F_WRLCK};
+    struct stat status;
+
+    if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))
+        return true;
+    if (fcntl(fd, F_SETLK, &whole) != 0 && (errno == EAGAIN || errno == EACCES))
+        return false;
+    start_over(fd);
+    return true;
+}
+
 struct recording *record_open(const char *path)
 {
     struct recording *recording = calloc(1, sizeof *recording);
 
     if (!recording)
         return NULL;
-    recording->fd = fd_above_streams(
-        open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0666));
+    recording->fd =
+        fd_above_streams(open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0666));
     if (recording->fd < 0) {
         free(recording);
         return NULL;
     }
     text_printable(recording->path, sizeof recording->path, path);
+    recording->taken = !claim(recording->fd);
+    if (recording->taken)
+        say("another job is recording to %s, so this one is not recorded", recording->path);
     return recording;
 }
 
@@ -224,6 +249,16 @@ static size_t write_quietly(struct recording *recording, const char *text, size_
     return done;
 }
 
+/* Only the start of `text` reached the file. */
+static void note_cut(struct recording *recording, const char *text, size_t done)
+{
+    recording->told.figures = false;
+    recording->told.header |= memchr(text, '\n', done) != NULL;
+    recording->line_cut = recording->told.header && text[done - 1] != '\n';
+    if (!recording->told.header)
+        start_over(recording->fd);
+}
+
 static void write_news(struct recording *recording, const struct snapshot *snapshot,
                        const struct job_end *end)
 {
@@ -237,12 +272,12 @@ static void write_news(struct recording *recording, const struct snapshot *snaps
     (void)fputs(recording->line_cut ? "\n" : "", out);
     put_news(out, &told, snapshot, end);
     size_t done = fclose(out) == 0 ? write_quietly(recording, text, length) : 0;
-    if (done > 0)
-        recording->line_cut = text[done - 1] != '\n';
-    if (done == length)
+    if (done == length) {
         recording->told = told;
-    else
-        recording->told.figures = false;
+        recording->line_cut = false;
+    } else if (done > 0) {
+        note_cut(recording, text, done);
+    }
     free(text);
     recording->written_ms = snapshot->elapsed_ms;
     if (recording->paid_ms < snapshot->elapsed_ms)
@@ -264,13 +299,13 @@ static bool is_due(const struct recording *recording, const struct snapshot *sna
 
 void record_sample(struct recording *recording, const struct snapshot *snapshot)
 {
-    if (is_due(recording, snapshot))
+    if (!recording->taken && is_due(recording, snapshot))
         write_news(recording, snapshot, NULL);
 }
 
 void record_close(struct recording *recording, const struct snapshot *snapshot, struct job_end end)
 {
-    if (snapshot)
+    if (snapshot && !recording->taken)
         write_news(recording, snapshot, &end);
     (void)close(recording->fd);
     free(recording);

@@ -168,19 +168,20 @@ void chart_rate(FILE *out, const struct history *history, const struct card_hist
 {
     struct plot plot = plot_of(out, history);
     double rates[COLUMNS] = {0}, highest = 0;
-    uint64_t before = 0;
+    const struct column *before = &(struct column){0};
 
     if (!card->figures[field])
         return;
     /* What a sample adds is spread over the time since the sample before it. */
     for (int i = 0, start = 0; i < plot.columns; i++) {
-        if (!card->columns[i].sampled)
+        const struct column *column = &card->columns[i];
+        if (!column->sampled)
             continue;
-        double seconds = (double)(i + 1 - start) * (double)history->column_ms / 1000;
-        double rate = (double)(card->columns[i].last[field] - before) / seconds;
+        double seconds = fmax((double)(column->last_ms - before->last_ms), 1) / 1000;
+        double rate = (double)(column->last[field] - before->last[field]) / seconds;
         for (; start <= i; start++)
             rates[start] = rate;
-        before = card->columns[i].last[field];
+        before = column;
         highest = fmax(highest, rate);
     }
     (void)fprintf(out,

@@ -71,6 +71,7 @@ static void merge_column(struct column *into, const struct column *later)
         into->spilled = later->spilled;
     }
     into->sampled = true;
+    into->last_ms = later->last_ms;
     memcpy(into->last, later->last, sizeof into->last);
 }
 
@@ -132,7 +133,8 @@ static void read_card_sample(struct history *history, struct card_history *card,
     uint64_t *figures = card->figures, peak_before = figures[FIELD_PEAK_TOTAL];
 
     read_figures(figures, changes);
-    struct column sample = {true, figures[FIELD_VRAM], figures[FIELD_SPILLED], {0}};
+    struct column sample = {
+        true, figures[FIELD_VRAM], figures[FIELD_SPILLED], history->duration_ms, {0}};
     figures[FIELD_PEAK_VRAM] = larger(figures[FIELD_PEAK_VRAM], sample.vram);
     figures[FIELD_PEAK_SPILLED] = larger(figures[FIELD_PEAK_SPILLED], sample.spilled);
     figures[FIELD_PEAK_TOTAL] = larger(figures[FIELD_PEAK_TOTAL], sample.vram + sample.spilled);
@@ -147,8 +149,10 @@ static void read_sample(struct history *history, const json_t *record)
     const json_t *cards = json_object_get(record, "cards");
 
     read_figures(history->job, json_object_get(record, "job"));
-    for (size_t i = 0; i < json_array_size(cards) && i < LEDGER_CARDS; i++)
-        read_card_sample(history, card_at(history, i), json_array_get(cards, i));
+    for (size_t i = 0; i < json_array_size(cards); i++)
+        (void)card_at(history, i);
+    for (int i = 0; i < history->card_count; i++)
+        read_card_sample(history, &history->cards[i], json_array_get(cards, i));
 }
 
 static void read_refusal(struct history *history, const json_t *record)

@@ -12,8 +12,8 @@ enum { COLUMNS = 800 };
 
 struct column {
     bool sampled;
-    uint64_t vram, spilled; /* of its fullest sample */
-    uint64_t last[FIELDS];  /* its last sample */
+    uint64_t vram, spilled;         /* of its fullest sample */
+    uint64_t last_ms, last[FIELDS]; /* its last sample */
 };
 
 struct card_history {

@@ -117,7 +117,7 @@ static void put_tiles(FILE *out, const uint64_t job[FIELDS])
     put_tile(out, "vram", "Peak on the card", SIZE(job[FIELD_PEAK_VRAM]), "fast");
     put_tile(out, "spilled", "Peak spilled", SIZE(job[FIELD_PEAK_SPILLED]), "in system RAM: slow");
     put_tile(out, "migrated", "Migrated", SIZE(job[FIELD_MIGRATED]), "moved between card and RAM");
-    put_tile(out, "staged", "Staged", SIZE(job[FIELD_STAGED]), "copied for one multiply");
+    put_tile(out, "staged", "Staged", SIZE(job[FIELD_STAGED]), "copied in for faster maths");
     put_link_share(out, job);
     (void)fputs("</dl>\n", out);
 }

@@ -76,7 +76,7 @@ static void add_spill(struct verdict *verdict, const struct card_history *card, 
 {
     if (card->vram_limit && card->vram_limit < card->capacity)
         add(verdict, " It was held to %s of the card by --vram.", SIZE(card->vram_limit));
-    else if (need + 2 * DRIVER_BYTES <= card->capacity && card->figures[FIELD_PEAK_SPILLED])
+    else if (need + DRIVER_BYTES <= card->capacity && card->figures[FIELD_PEAK_SPILLED])
         add(verdict, " This card is large enough, so other programs probably held part of it.");
 }
 

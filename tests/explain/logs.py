@@ -3,6 +3,8 @@ around them are invented, and the answers are model-labelled by the rules in doc
 
 # ruff: noqa: E501
 import json
+import sys
+from pathlib import Path
 from typing import NamedTuple, Optional
 
 from tests.harness import GIB, MIB, OVERSPILL, run
@@ -243,6 +245,7 @@ CASES = {
     "Numba": ("CudaAPIError: [2] Call to cuMemAlloc results in CUDA_ERROR_OUT_OF_MEMORY\n", GPU),
     "Thrust": ("what(): std::bad_alloc: cudaErrorMemoryAllocation: out of memory\n", GPU),
     "CTranslate2": ("RuntimeError: CUDA failed with error out of memory\n", GPU),
+    "Paddle": ("Out of memory error on GPU 1. Cannot allocate 1.500000GB memory on GPU 1\n", gpu_oom(1536 * MIB, 1)),
     "Blender": ("Error: System is out of GPU memory\n", GPU),
     "ffmpeg": (
         "[hevc_nvenc @ 0x5e1] CreateInputBuffer failed: out of memory (10)\n"
@@ -277,6 +280,7 @@ CASES = {
     "C++": ("terminate called after throwing an instance of 'std::bad_alloc'\n", HOST),
     "kernel": ("[812.5] Out of memory: Killed process 4242 (python3) total-vm:61234567kB\n", HOST),
     "Slurm": ("slurmstepd: error: Detected 1 oom_kill event in StepId=77.batch.\n", HOST),
+    "srun": ("srun: error: gpu-node4: task 0: Out Of Memory\n", HOST),
     "Kubernetes": ("    Reason:       OOMKilled\n    Exit Code:    137\n", HOST),
     "page file": ("OSError: [WinError 1455] The paging file is too small for this\n", HOST),
     "/dev/shm": ("This might be caused by insufficient shared memory (shm).\n", HOST),
@@ -284,6 +288,7 @@ CASES = {
     "shell": ("Loading the model\nKilled\n$ \n", HOST),
     "after a bar": ("Loading:  50%|#####     | 1/2 [00:09<00:09,  9.1s/it]Killed\n", HOST),
     "script": ("go.sh: line 4: 31337 Killed                  python train.py\n", HOST),
+    "background job": ("[1]+  Killed                  nohup python train.py\n", HOST),
     "worker": ("RuntimeError: DataLoader worker (pid 77) is killed by signal: Killed.\n", HOST),
     "subprocess": ("CalledProcessError: Command 'x' died with <Signals.SIGKILL: 9>.\n", HOST),
     # Not memory.
@@ -315,3 +320,7 @@ CASES = {
     "segfault": ("DataLoader worker (pid 77) is killed by signal: Segmentation fault.\n", NOT),
     "a story": ("sample 3: and then the dragon was killed\nexit code 1370\n", NOT),
 }
+
+if __name__ == "__main__":  # Writes the logs into a folder, as a fuzzer's first inputs.
+    for number, (log, _) in enumerate(CASES.values()):
+        Path(sys.argv[1], f"{number}.log").write_text(log)

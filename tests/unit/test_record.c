@@ -160,27 +160,44 @@ static void it_is_readable_wherever_it_is_cut(void **state)
 }
 
 /* A file-size limit refuses writes as a full disk does, and sends a deadly signal as well. */
-static void it_goes_on_when_the_disk_has_room_again(void **state)
+static void fill_the_disk_for_a_while(uint64_t room)
 {
     struct rlimit before;
 
-    (void)state;
-    tick();
-    uint64_t room = file_size() + 20;
     getrlimit(RLIMIT_FSIZE, &before);
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){room, before.rlim_max});
     hold(0, 7 * GIB, 3 * GIB);
     tick();
     tick();
     setrlimit(RLIMIT_FSIZE, &before);
-    assert_int_equal(file_size(), room);
+    assert_in_range(file_size(), 0, room);
     for (int i = 0; i < 30; i++)
         tick();
     record_close(recording, NULL, success);
 
     assert_null(read_back());
-    assert_int_equal(history.damaged_lines, 1);
+    assert_int_equal(history.cards[0].capacity, 8 * GIB);
     assert_int_equal(history.cards[0].figures[FIELD_SPILLED], 3 * GIB);
+}
+
+static void it_goes_on_when_the_disk_has_room_again(void **state)
+{
+    (void)state;
+    tick();
+    fill_the_disk_for_a_while(file_size() + 20);
+    assert_int_equal(history.damaged_lines, 1);
+}
+
+static void a_cut_header_is_written_again(void **state)
+{
+    (void)state;
+    fill_the_disk_for_a_while(20);
+}
+
+static void a_whole_header_is_written_once(void **state)
+{
+    (void)state;
+    fill_the_disk_for_a_while(200);
 }
 
 int main(void)
@@ -193,6 +210,8 @@ int main(void)
         TEST(a_short_peak_in_a_long_job_stays_in_the_chart),
         TEST(it_is_readable_wherever_it_is_cut),
         TEST(it_goes_on_when_the_disk_has_room_again),
+        TEST(a_cut_header_is_written_again),
+        TEST(a_whole_header_is_written_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
