@@ -38,16 +38,16 @@ struct card {
     size_t total;
     CUmemAllocationProp prop; /* for the VRAM chunks of plain allocations */
     bool has_vmm;
+    bool overflowed;
 
     /* From the self-test. */
     bool test_begun, tested;
+    bool can_migrate;
     enum verdict vmm_verdict;
     enum spillway spillway;
     CUmemLocation host;
-    bool can_migrate;
     const char *limitation; /* why less works here than was asked for, or null */
 
-    bool overflowed;
     size_t bytes[TIERS]; /* this process's share of the ledger */
     size_t block_vram;   /* the part of bytes[TIER_VRAM] that is in blocks */
     size_t credit;       /* what the real allocator may have before we look at the card again */
