@@ -63,6 +63,8 @@ SIMGPU_API void simgpu_set_layout_source(simgpu_layout_source *source, void *use
 SIMGPU_API void simgpu_read(struct simgpu_work *work, void *to, uint64_t from, size_t bytes);
 SIMGPU_API void simgpu_write(struct simgpu_work *work, uint64_t to, const void *from, size_t bytes);
 SIMGPU_API void simgpu_zero(struct simgpu_work *work, uint64_t to, size_t bytes);
+/* Reads a word that the host may be writing at the same time. */
+SIMGPU_API uint32_t simgpu_read_flag(struct simgpu_work *work, uint64_t address);
 /* True if the range was never written, and so is all zeros. Cheap, for skipping arithmetic. */
 SIMGPU_API bool simgpu_untouched(struct simgpu_work *work, uint64_t address, size_t bytes);
 

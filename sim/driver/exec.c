@@ -1,0 +1,244 @@
+/* Executable graphs: a graph's ops in an order that respects its edges, queued on one stream. */
+#include "driver/graph.h"
+
+enum { EXEC_BYTES = 2 << 20 };
+
+struct steps {
+    struct step {
+        CUgraphNode node;
+        struct op *op;
+    } * items;
+    size_t count;
+};
+
+struct exec {
+    CUgraphExec handle;
+    struct context *context;
+    uint64_t flags;
+    struct steps steps;
+    struct fence *last_launch;
+};
+
+static void flatten(const struct graph *graph, struct steps *steps);
+
+static void add_step(struct node *node, void *list)
+{
+    struct steps *steps = list;
+    if (node->child)
+        flatten(node->child, steps);
+    if (!(steps->count & (steps->count + 1)))
+        steps->items = resized(steps->items, 2 * (steps->count + 1) * sizeof *steps->items);
+    steps->items[steps->count++] = (struct step){node->handle, op_clone(node->op)};
+}
+
+static void flatten(const struct graph *graph, struct steps *steps)
+{
+    uint64_t mark = next_serial();
+    struct node *node;
+    TAILQ_FOREACH(node, &graph->nodes, link)
+    graph_walk((struct node_list){&node->handle, 1}, mark, add_step, steps);
+}
+
+static void free_steps(struct steps steps)
+{
+    for (size_t i = 0; i < steps.count; i++)
+        op_destroy(steps.items[i].op);
+    free(steps.items);
+}
+
+static void destroy(void *object)
+{
+    struct exec *exec = object;
+    free_steps(exec->steps);
+    fence_release(exec->last_launch);
+    place_refund(exec->context->card, EXEC_BYTES);
+    handle_destroy(exec->handle);
+    free(exec);
+}
+
+static CUresult load_kernels(struct steps steps, struct context *context)
+{
+    for (size_t i = 0; i < steps.count; i++) {
+        const struct op *op = steps.items[i].op;
+        struct function *function =
+            op->kind == OP_KERNEL ? handle_peek(op->kernel.launch.func, FUNCTION) : NULL;
+        if (function)
+            TRY(function_load(function, context));
+    }
+    return CUDA_SUCCESS;
+}
+
+static CUresult instantiate(CUgraphExec *result, CUgraph handle, uint64_t flags)
+{
+    struct context *context;
+    struct graph *graph;
+    TRY(context_find(NULL, &context));
+    TRY(handle_find(handle, GRAPH, &graph));
+    REQUIRE(result);
+    TRY(place_charge(context->card, EXEC_BYTES));
+    struct exec *exec = zeroed(sizeof *exec);
+    *exec = (struct exec){handle_create(EXEC, exec, context, destroy), context, .flags = flags};
+    flatten(graph, &exec->steps);
+    CUresult loaded = load_kernels(exec->steps, context);
+    if (loaded == CUDA_SUCCESS)
+        *result = exec->handle;
+    else
+        destroy(exec);
+    return loaded;
+}
+
+CUresult cuGraphInstantiate_v2(CUgraphExec *result, CUgraph graph, CUgraphNode *culprit, char *log,
+                               size_t log_size)
+{
+    ENTER;
+    GIVE(culprit, NULL);
+    if (log_size)
+        GIVE(log, 0);
+    return instantiate(result, graph, 0);
+}
+
+CUresult cuGraphInstantiateWithFlags(CUgraphExec *result, CUgraph graph, unsigned long long flags)
+{
+    ENTER;
+    return instantiate(result, graph, flags);
+}
+
+CUresult cuGraphInstantiateWithParams(CUgraphExec *result, CUgraph graph,
+                                      CUDA_GRAPH_INSTANTIATE_PARAMS *params)
+{
+    ENTER;
+    REQUIRE(params);
+    params->hErrNode_out = NULL;
+    params->result_out = CUDA_GRAPH_INSTANTIATE_ERROR;
+    TRY(instantiate(result, graph, params->flags));
+    params->result_out = CUDA_GRAPH_INSTANTIATE_SUCCESS;
+    return CUDA_SUCCESS;
+}
+
+#define ENTER_EXEC(handle, exec) \
+    ENTER;                       \
+    struct exec *exec;           \
+    TRY(handle_find(handle, EXEC, &exec))
+
+CUresult cuGraphExecDestroy(CUgraphExec handle)
+{
+    ENTER_EXEC(handle, exec);
+    destroy(exec);
+    return CUDA_SUCCESS;
+}
+
+static CUresult update(struct exec *exec, CUgraph handle, CUgraphExecUpdateResult *verdict)
+{
+    struct graph *graph;
+    TRY(handle_find(handle, GRAPH, &graph));
+    REQUIRE(verdict);
+    struct steps steps = {0};
+    flatten(graph, &steps);
+    bool same = steps.count == exec->steps.count;
+    for (size_t i = 0; same && i < steps.count; i++) {
+        same = steps.items[i].op->kind == exec->steps.items[i].op->kind;
+        steps.items[i].node = exec->steps.items[i].node;
+    }
+    free_steps(same ? exec->steps : steps);
+    if (same)
+        exec->steps = steps;
+    *verdict = same ? CU_GRAPH_EXEC_UPDATE_SUCCESS : CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED;
+    return same ? CUDA_SUCCESS : CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE;
+}
+
+CUresult cuGraphExecUpdate(CUgraphExec handle, CUgraph graph, CUgraphNode *culprit,
+                           CUgraphExecUpdateResult *verdict)
+{
+    ENTER_EXEC(handle, exec);
+    GIVE(culprit, NULL);
+    return update(exec, graph, verdict);
+}
+
+CUresult cuGraphExecUpdate_v2(CUgraphExec handle, CUgraph graph, CUgraphExecUpdateResultInfo *info)
+{
+    ENTER_EXEC(handle, exec);
+    REQUIRE(info);
+    info->errorNode = info->errorFromNode = NULL;
+    return update(exec, graph, &info->result);
+}
+
+CUresult cuGraphExecKernelNodeSetParams_v2(CUgraphExec handle, CUgraphNode node,
+                                           const CUDA_KERNEL_NODE_PARAMS *params)
+{
+    ENTER_EXEC(handle, exec);
+    for (size_t i = 0; i < exec->steps.count; i++) {
+        struct step *step = &exec->steps.items[i];
+        if (step->node != node || step->op->kind != OP_KERNEL)
+            continue;
+        struct op *op;
+        TRY(launch_create(params, &op));
+        op_destroy(step->op);
+        step->op = op;
+        return CUDA_SUCCESS;
+    }
+    return CUDA_ERROR_INVALID_VALUE;
+}
+
+/* Takes the VRAM for the graph's own allocations at their peak, so that a launch is all or none. */
+static CUresult reserve_memory(const struct exec *exec)
+{
+    int64_t held[MAX_CARDS] = {0};
+    for (size_t i = 0; i < exec->steps.count; i++) {
+        const struct op *op = exec->steps.items[i].op;
+        if (!op->region)
+            continue;
+        int64_t *bytes = &held[op->region->store->place];
+        if (op->kind == OP_FREE) {
+            *bytes -= (int64_t)op->region->size;
+        } else if (op->region->claimed) {
+            REQUIRE(exec->flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH);
+        } else {
+            *bytes += (int64_t)op->region->size;
+            TRY(pool_reserve(op->region->pool, *bytes > 0 ? *bytes : 0));
+        }
+    }
+    return CUDA_SUCCESS;
+}
+
+static CUresult append_step(struct stream *stream, const struct op *op)
+{
+    if (op->kind == OP_RECORD_EVENT || op->kind == OP_WAIT_EVENT) {
+        struct event *event;
+        TRY(handle_find(op->event, EVENT, &event));
+        (op->kind == OP_RECORD_EVENT ? event_record : event_await)(event, stream);
+        return CUDA_SUCCESS;
+    }
+    queue_append(stream, op_clone(op));
+    if (op->kind == OP_ALLOC && !op->region->claimed)
+        pool_claim(op->region);
+    else if (op->kind == OP_FREE && op->region->claimed)
+        pool_unclaim(op->region);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphUpload(CUgraphExec handle, CUstream stream_handle)
+{
+    ENTER_EXEC(handle, exec);
+    struct stream *stream;
+    TRY(stream_find(stream_handle, &stream));
+    TRY(capture_forbid_on(stream));
+    return reserve_memory(exec);
+}
+
+CUresult cuGraphLaunch(CUgraphExec handle, CUstream stream_handle)
+{
+    ENTER_EXEC(handle, exec);
+    struct stream *stream;
+    TRY(stream_find(stream_handle, &stream));
+    TRY(capture_forbid_on(stream));
+    TRY(capture_forbid_implicit(stream));
+    TRY(reserve_memory(exec));
+    if (exec->last_launch)
+        queue_append_wait(stream, exec->last_launch);
+    for (size_t i = 0; i < exec->steps.count; i++)
+        TRY(append_step(stream, exec->steps.items[i].op));
+    fence_release(exec->last_launch);
+    exec->last_launch = queue_fence(stream);
+    stats.launches++;
+    return queue_submit(stream, op_create(OP_NOTHING, 0));
+}

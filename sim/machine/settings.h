@@ -1,0 +1,85 @@
+/* settings.h: the switches and injected failures that docs/simulator.md describes. */
+#ifndef SIM_SETTINGS_H
+#define SIM_SETTINGS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define KIB (UINT64_C(1) << 10)
+#define MIB (UINT64_C(1) << 20)
+#define GIB (UINT64_C(1) << 30)
+
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+
+/* Field, name, and either the values (the field holds the index) or NULL and a default number. */
+#define SWITCHES(X)                                                                              \
+    X(vmm_missing, "vmm", "ok missing", 0)                                                       \
+    X(host_vmm, "host-vmm", "ok missing denied numa-denied crash numa-crash unreadable corrupt", \
+      0)                                                                                         \
+    X(host_granularity, "host-granularity", NULL, 2 * MIB)                                       \
+    X(any_host_node, "host-node", "own any", 0)                                                  \
+    X(host_is_device, "host-type", "host device", 0)                                             \
+    X(host_range_ok, "host-range", "zero ok", 0)                                                 \
+    X(host_copy, "host-copy", "device blocks no-capture", 0)                                     \
+    X(border_copy_ok, "border-copy", "fail ok", 0)                                               \
+    X(host_charged, "host-charged", "no yes", 0)                                                 \
+    X(host_returns, "host-returns", "yes no", 0)                                                 \
+    X(pin_limit, "pin-limit", NULL, 0)                                                           \
+    X(vmm_capture_safe, "vmm-capture", "unsafe safe", 0)                                         \
+    X(reset_frees_vmm, "vmm-reset", "keep free", 0)                                              \
+    X(map_cost, "map-cost", NULL, 0)                                                             \
+    X(free_at_once, "free-waits", "yes no", 0)                                                   \
+    X(launch_oom_sticks, "launch-oom", "retry sticky", 0)                                        \
+    X(kernel_cost, "kernel-cost", NULL, 16 * KIB)                                                \
+    X(context_cost, "context-cost", NULL, 300 * MIB)                                             \
+    X(module_cost, "module-cost", NULL, 2 * MIB)                                                 \
+    X(unusable, "unusable", NULL, 0)                                                             \
+    X(junk, "fresh-bytes", "zero junk", 0)                                                       \
+    X(peer_corrupt, "peer-data", "ok corrupt", 0)                                                \
+    X(time_limit_ms, "time-limit", NULL, 0)                                                      \
+    X(faults_stick, "faults", "exit sticky", 0)                                                  \
+    X(nvml, "nvml", "ok broken no-processes", 0)                                                 \
+    X(link_gen, "link-gen", NULL, 4)                                                             \
+    X(link_width, "link-width", NULL, 16)
+
+enum {
+    HOST_VMM_OK,
+    HOST_VMM_MISSING,
+    HOST_VMM_DENIED,
+    HOST_VMM_NUMA_DENIED,
+    HOST_VMM_CRASH,
+    HOST_VMM_NUMA_CRASH,
+    HOST_VMM_UNREADABLE,
+    HOST_VMM_CORRUPT,
+};
+enum { HOST_COPY_DEVICE, HOST_COPY_BLOCKS, HOST_COPY_NO_CAPTURE };
+enum { RETURNS_YES, RETURNS_NO };
+enum { NVML_OK, NVML_BROKEN, NVML_NO_PROCESSES };
+
+struct switches {
+#define SWITCH_FIELD(field, name, values, number) uint64_t field;
+    SWITCHES(SWITCH_FIELD)
+};
+
+enum { FAIL_SEGV = -1, FAIL_KILL = -2, FAIL_HANG = -3 };
+
+struct failures {
+    int count;
+    struct failure {
+        char pattern[64];
+        uint64_t first, last, seen;
+        int error;
+    } rules[32];
+};
+
+struct switches default_switches(void);
+
+/* Each adds a comma-separated list to what is there, and returns false if it is malformed. */
+bool parse_switches(const char *text, struct switches *switches);
+bool parse_failures(const char *text, struct failures *failures);
+
+/* "300M", "7.8GiB", "4096". */
+bool parse_size(const char *text, uint64_t *bytes);
+
+#endif
