@@ -17,7 +17,7 @@ _overspill_value() {
     --gpu) _overspill_offer -W auto ;;
     --summary | --record | --python | --output | -o) _overspill_files ;;
     --prefix) _overspill_files -d ;;
-    --vram | --ram | --name | --display-name) ;;
+    --vram | --ram | --timeout | --name | --display-name) ;;
     *) return 1 ;;
     esac
 }
@@ -57,7 +57,8 @@ _overspill() {
     elif [[ $current == -* ]]; then
         case $subcommand in
         run) options="$run --version" ;;
-        doctor | explain) options=--json ;;
+        doctor) options='--json --gpu --timeout' ;;
+        explain) options=--json ;;
         top) options='--once --json' ;;
         report) options=--output ;;
         kernel) options='--name --display-name --python --prefix' ;;

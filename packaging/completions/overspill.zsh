@@ -39,7 +39,8 @@ case $subcommand in
       '(-):command:_command_names -e' '*::job:_normal'
     ;;
   doctor)
-    _arguments $help '--json[print JSON]'
+    _arguments $help '--json[print JSON]' '--gpu=[test only these cards]:cards:(auto)' \
+      '--timeout=[how long to wait for the driver]:seconds:'
     ;;
   explain)
     _arguments $help '--json[print JSON]' ':log:_files'
