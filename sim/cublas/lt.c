@@ -200,7 +200,7 @@ static cublasStatus_t plan(struct product *p, cublasLtHandle_t handle,
                            cublasLtMatmulDesc_t operation, const cublasLtMatrixLayout_t layouts[4],
                            const void *const addresses[4])
 {
-    if (!runtime_owns(handle))
+    if (!runtime_understands(handle)) /* A libcublas handle serves too. */
         return CUBLAS_STATUS_NOT_INITIALIZED;
     for (int i = 0; i < 4; i++) {
         if (!runtime_owns(operation) || !runtime_owns(layouts[i]))

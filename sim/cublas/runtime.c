@@ -6,11 +6,13 @@
 #include <string.h>
 #include <unistd.h>
 
-#define DRIVER_CALLS(X)                                                                       \
-    X(cuInit)                                                                                 \
-    X(cuCtxGetCurrent)                                                                        \
-    X(cuCtxSetCurrent) X(cuDevicePrimaryCtxRetain) X(cuModuleLoadData) X(cuModuleGetFunction) \
-        X(cuLaunchKernel) X(cuMemAllocHost) X(cuMemFreeHost) X(cuStreamSynchronize)
+#define DRIVER_CALLS(X)                                                            \
+    X(cuInit)                                                                      \
+    X(cuCtxGetCurrent)                                                             \
+    X(cuCtxSetCurrent)                                                             \
+    X(cuDevicePrimaryCtxRetain)                                                    \
+    X(cuModuleLoadData) X(cuModuleGetFunction) X(cuLaunchKernel) X(cuMemAllocHost) \
+        X(cuMemFreeHost) X(cuStreamSynchronize)
 
 #define MEMBER(name) __typeof__(name) *name;
 static struct {
@@ -32,20 +34,29 @@ void *runtime_new(size_t bytes)
 {
     struct stamp *stamp = calloc(1, bytes);
     if (stamp)
-        stamp->major = runtime_major;
+        *stamp = (struct stamp){runtime_major, &runtime_major};
     return stamp;
 }
 
-bool runtime_owns(const void *object)
+static bool accept(const struct stamp *stamp, bool any_copy)
 {
-    const struct stamp *stamp = object;
-    if (stamp && stamp->major != runtime_major) {
+    if (stamp && (any_copy ? stamp->major != runtime_major : stamp->copy != &runtime_major)) {
         (void)fprintf(stderr,
                       "simgpu: broken rule: cuBLAS %d was given an object that it did not create\n",
                       runtime_major);
         _exit(99);
     }
     return stamp != NULL;
+}
+
+bool runtime_owns(const void *object)
+{
+    return accept(object, false);
+}
+
+bool runtime_understands(const void *object)
+{
+    return accept(object, true);
 }
 
 static void open_driver(void)

@@ -11,12 +11,15 @@ extern const int runtime_major;
 /* The first member of every handle and descriptor. */
 struct stamp {
     int major;
+    const void *copy; /* of the library: two of one version can be loaded */
 };
 
 /* A zeroed object that starts with this library's stamp, or NULL. */
 void *runtime_new(size_t bytes);
-/* False for NULL. An object from another version of the library breaks a rule. */
+/* False for NULL. An object from another copy of the library breaks a rule. */
 bool runtime_owns(const void *object);
+/* The same, but any library of this version may have made it. */
+bool runtime_understands(const void *object);
 
 /* Makes sure that a context is current: by default the primary one of device 0. */
 cublasStatus_t runtime_start(void);
