@@ -28,7 +28,7 @@ function(add_simcublas target library major file folder)
   target_link_libraries(${target} PUBLIC simcublas_headers
                         PRIVATE simcublas_core sim${library}_calls m pthread ${CMAKE_DL_LIBS})
   # The driver keeps a pointer to the kernel, so the library must never be unloaded.
-  target_link_options(${target} PRIVATE LINKER:--version-script=${script} LINKER:-z,nodelete)
+  target_link_options(${target} PRIVATE LINKER:--version-script=${script} LINKER:-z,nodelete,-z,defs)
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${file} SUFFIX .so.${major}
                         LIBRARY_OUTPUT_DIRECTORY ${folder} SKIP_BUILD_RPATH ON)
   if(library STREQUAL cublas)

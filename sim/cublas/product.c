@@ -10,6 +10,12 @@ enum { TILE = 128 };
 /* A product of more multiply-adds than this costs its time, and writes zeros. */
 #define LARGEST_COMPUTED 0x1p26
 
+#define KERNEL_CALLS(X) X(read) X(write) X(zero) X(untouched) X(touch) X(flops)
+#define MEMBER(name) __typeof__(simgpu_##name) *name;
+static struct {
+    KERNEL_CALLS(MEMBER)
+} sim;
+
 /* One matrix as runs of adjacent elements. */
 struct runs {
     uint64_t address;
@@ -24,7 +30,7 @@ static struct runs runs_of(struct simgpu_work *work, const struct matrix *matrix
     int64_t element = (int64_t)element_size(matrix->type);
     uint64_t address = matrix->address + index * matrix->stride * element;
     if (matrix->indirect)
-        simgpu_read(work, &address, matrix->address + index * sizeof address, sizeof address);
+        sim.read(work, &address, matrix->address + index * sizeof address, sizeof address);
     if (matrix->row_step == 1)
         return (struct runs){address, cols, rows, matrix->col_step * element, element, false};
     return (struct runs){address, rows, cols, matrix->row_step * element, element, true};
@@ -43,21 +49,21 @@ static void touch(struct simgpu_work *work, struct runs runs, int64_t rereads)
 {
     runs = joined(runs);
     for (int64_t i = 0; i < runs.count && runs.length; i++)
-        simgpu_touch(work, runs.address + i * runs.pitch, runs.length * runs.element, rereads);
+        sim.touch(work, runs.address + i * runs.pitch, runs.length * runs.element, rereads);
 }
 
 static void zero(struct simgpu_work *work, struct runs runs)
 {
     runs = joined(runs);
     for (int64_t i = 0; i < runs.count; i++)
-        simgpu_zero(work, runs.address + i * runs.pitch, runs.length * runs.element);
+        sim.zero(work, runs.address + i * runs.pitch, runs.length * runs.element);
 }
 
 static bool untouched(struct simgpu_work *work, struct runs runs)
 {
     runs = joined(runs);
     for (int64_t i = 0; i < runs.count && runs.length; i++)
-        if (!simgpu_untouched(work, runs.address + i * runs.pitch, runs.length * runs.element))
+        if (!sim.untouched(work, runs.address + i * runs.pitch, runs.length * runs.element))
             return false;
     return true;
 }
@@ -76,7 +82,7 @@ static double complex *load(struct simgpu_work *work, const struct matrix *matri
     double complex *values = allocate(runs.count * runs.length, sizeof *values);
     char *bytes = allocate(runs.length, runs.element);
     for (int64_t i = 0; i < runs.count && runs.length; i++) {
-        simgpu_read(work, bytes, runs.address + i * runs.pitch, runs.length * runs.element);
+        sim.read(work, bytes, runs.address + i * runs.pitch, runs.length * runs.element);
         for (int64_t j = 0; j < runs.length; j++) {
             double complex value = element_load(matrix->type, bytes + j * runs.element);
             int64_t at = runs.along_rows ? j * runs.count + i : i * runs.length + j;
@@ -99,8 +105,8 @@ static void store(struct simgpu_work *work, const struct product *p, struct runs
             element_store(p->d.type, bytes + j * runs.element,
                           values[runs.along_rows ? j * runs.count + i : i * runs.length + j]);
         if (first < end)
-            simgpu_write(work, runs.address + i * runs.pitch + first * runs.element,
-                         bytes + first * runs.element, (end - first) * runs.element);
+            sim.write(work, runs.address + i * runs.pitch + first * runs.element,
+                      bytes + first * runs.element, (end - first) * runs.element);
     }
     free(bytes);
 }
@@ -184,11 +190,11 @@ static void compute(struct simgpu_work *work, const struct product *p, const str
 static double complex value_of(struct simgpu_work *work, const struct product *p, struct scalar s)
 {
     if (p->scalars_on_device)
-        simgpu_read(work, s.bits, s.bits[0], element_size(p->scale_type));
+        sim.read(work, s.bits, s.bits[0], element_size(p->scale_type));
     return element_load(p->scale_type, s.bits);
 }
 
-void product_run(struct simgpu_work *work, const void *args, void *user)
+static void run(struct simgpu_work *work, const void *args, void *user)
 {
     (void)user;
     struct product p;
@@ -198,7 +204,7 @@ void product_run(struct simgpu_work *work, const void *args, void *user)
     double terms = (double)p.m * (double)p.n * (double)p.k * (double)p.batch;
     bool is_complex = p.d.type == CUDA_C_32F || p.d.type == CUDA_C_64F;
 
-    simgpu_flops(work, terms * (is_complex ? 8 : 2), element_size(p.a.type) <= 2 ? 16 : 32);
+    sim.flops(work, terms * (is_complex ? 8 : 2), element_size(p.a.type) <= 2 ? 16 : 32);
     if (p.bias)
         one.bias = (struct runs){p.bias, 1, p.m, 0, element_size(p.d.type), false};
     for (int64_t i = 0; i < p.batch; i++) {
@@ -224,4 +230,14 @@ void product_run(struct simgpu_work *work, const void *args, void *user)
         else
             compute(work, &p, &one);
     }
+}
+
+void product_register(const char *kernel_name)
+{
+#define FIND(name) sim.name = SIMGPU_FIND(simgpu_##name);
+    KERNEL_CALLS(FIND)
+    static const struct simgpu_param param = {0, sizeof(struct product)};
+    struct simgpu_kernel kernel = {
+        .name = kernel_name, .params = &param, .param_count = 1, .run = run};
+    SIMGPU_FIND(simgpu_register_kernel)(&kernel);
 }

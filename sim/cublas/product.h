@@ -39,7 +39,7 @@ size_t element_size(int type);
 double complex element_load(int type, const void *from);
 void element_store(int type, void *to, double complex value);
 
-/* The kernel's body: `args` is a struct product. */
-void product_run(struct simgpu_work *work, const void *args, void *user);
+/* Gives the simulated driver the kernel, whose one argument is a struct product. */
+void product_register(const char *kernel_name);
 
 #endif

@@ -6,13 +6,14 @@
 #include <string.h>
 #include <unistd.h>
 
-#define DRIVER_CALLS(X)                                                            \
-    X(cuInit)                                                                      \
-    X(cuCtxGetCurrent)                                                             \
-    X(cuCtxSetCurrent)                                                             \
-    X(cuDevicePrimaryCtxRetain)                                                    \
-    X(cuModuleLoadData) X(cuModuleGetFunction) X(cuLaunchKernel) X(cuMemAllocHost) \
-        X(cuMemFreeHost) X(cuStreamSynchronize)
+#define DRIVER_CALLS(X)                                                         \
+    X(cuInit)                                                                   \
+    X(cuCtxGetCurrent)                                                          \
+    X(cuCtxSetCurrent)                                                          \
+    X(cuDevicePrimaryCtxRetain)                                                 \
+    X(cuModuleLoadData)                                                         \
+    X(cuModuleGetFunction) X(cuLaunchKernel) X(cuMemAllocHost) X(cuMemFreeHost) \
+        X(cuStreamSynchronize)
 
 #define MEMBER(name) __typeof__(name) *name;
 static struct {
@@ -78,10 +79,7 @@ static void open_driver(void)
 
     /* Every loaded copy of this code registers a kernel of its own. */
     (void)snprintf(kernel_name, sizeof kernel_name, "cublas_gemm_%p", (void *)kernel_name);
-    static const struct simgpu_param param = {0, sizeof(struct product)};
-    struct simgpu_kernel kernel = {
-        .name = kernel_name, .params = &param, .param_count = 1, .run = product_run};
-    SIMGPU_FIND(simgpu_register_kernel)(&kernel);
+    product_register(kernel_name);
     driver_works = context_id && cu.cuInit(0) == CUDA_SUCCESS;
 }
 

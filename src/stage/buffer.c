@@ -13,6 +13,7 @@
 enum { SLOTS = (SMALL_SEGMENT + BUFFER_LARGEST) / SLOT };
 /* A later segment takes this part of the card at once, since there may be no room for a third. */
 enum { CARD_SHARE = 16 };
+#define LEFT_FREE (128 * MIB)
 /* After a failure to grow, this many products make do with what there is. */
 enum { GROWTH_PAUSE = 256 };
 #define LEND_TIMEOUT_NS 1000000000
@@ -103,25 +104,38 @@ uint64_t buffer_limit(struct buffer *buffer)
     return limit;
 }
 
-static uint64_t generous_size(uint64_t needed)
+static uint64_t generous_size(uint64_t needed, CUdevice device)
 {
-    CUdevice device;
     size_t card = 0;
-    if (needed > SMALL_SEGMENT && cu.cuCtxGetDevice(&device) == CUDA_SUCCESS)
-        cu.cuDeviceTotalMem_v2(&card, device);
+    if (needed > SMALL_SEGMENT && cu.cuDeviceTotalMem_v2(&card, device) != CUDA_SUCCESS)
+        card = 0;
     return most(most(needed, SMALL_SEGMENT), card / CARD_SHARE / SLOT * SLOT);
+}
+
+/* Staging is only for speed, so it must never take what the driver or another process needs. */
+static bool card_can_spare(uint64_t bytes, CUdevice device)
+{
+    size_t free_bytes, total;
+    for (unsigned attempt = 0; cu.cuMemGetInfo_v2(&free_bytes, &total) == CUDA_SUCCESS; attempt++) {
+        if (free_bytes >= bytes + LEFT_FREE)
+            return true;
+        if (!heap_make_room(device, attempt))
+            break;
+    }
+    return false;
 }
 
 /* Between `needed` and `room` bytes, or 0. */
 static uint64_t allocate_segment(uint64_t needed, uint64_t room, CUdeviceptr *out)
 {
+    CUdevice device;
+    if (cu.cuCtxGetDevice(&device) != CUDA_SUCCESS)
+        return 0;
     unsigned mode = capture_relax();
-    uint64_t bytes = least(generous_size(needed), room);
-    while (heap_alloc_private(bytes, out) != CUDA_SUCCESS) {
+    uint64_t bytes = least(generous_size(needed, device), room);
+    while (bytes &&
+           !(card_can_spare(bytes, device) && heap_alloc_private(bytes, out) == CUDA_SUCCESS))
         bytes = bytes > needed ? most(needed, bytes / 2 / SLOT * SLOT) : 0;
-        if (!bytes)
-            break;
-    }
     capture_restore(mode);
     return bytes;
 }
