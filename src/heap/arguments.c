@@ -34,29 +34,47 @@ static bool is_tiled(const char *name)
     return false;
 }
 
+/* A launch takes either kind of handle, and the other kind's queries refuse it. 0 past the end. */
+static size_t param_size(CUfunction function, bool is_kernel, size_t index)
+{
+    size_t offset, size;
+    CUresult rc = CUDA_ERROR_NOT_SUPPORTED;
+
+    if (is_kernel && cu.cuKernelGetParamInfo)
+        rc = cu.cuKernelGetParamInfo((CUkernel)function, index, &offset, &size);
+    else if (!is_kernel && cu.cuFuncGetParamInfo)
+        rc = cu.cuFuncGetParamInfo(function, index, &offset, &size);
+    return rc == CUDA_SUCCESS ? size : 0;
+}
+
+static const char *name_of(CUfunction function, bool is_kernel)
+{
+    const char *name = NULL;
+    CUresult rc = CUDA_ERROR_NOT_SUPPORTED;
+
+    if (is_kernel && cu.cuKernelGetName)
+        rc = cu.cuKernelGetName(&name, (CUkernel)function);
+    else if (!is_kernel && cu.cuFuncGetName)
+        rc = cu.cuFuncGetName(&name, function);
+    return rc == CUDA_SUCCESS && name ? name : "";
+}
+
 static struct layout *describe(CUfunction function)
 {
-    size_t offset, size, count = 0;
-    const char *name = NULL;
-    /* A launch takes either kind of handle, and the other kind's queries refuse it. */
-    CUresult first = cu.cuFuncGetParamInfo ? cu.cuFuncGetParamInfo(function, 0, &offset, &size)
-                                           : CUDA_ERROR_NOT_SUPPORTED;
-    bool plain = first == CUDA_SUCCESS;
-    CUresult (*param_info)(CUfunction, size_t, size_t *, size_t *) =
-        plain ? cu.cuFuncGetParamInfo : cu.cuKernelGetParamInfo;
-    CUresult (*get_name)(const char **, CUfunction) = plain ? cu.cuFuncGetName : cu.cuKernelGetName;
+    bool is_kernel = !param_size(function, false, 0);
+    size_t count = 0;
 
-    while (param_info && param_info(function, count, &offset, &size) == CUDA_SUCCESS)
+    while (param_size(function, is_kernel, count))
         count++;
     struct layout *layout = calloc(1, sizeof *layout + count * sizeof *layout->params);
     if (!layout)
         return NULL;
-    for (size_t index = 0; index < count; index++)
-        if (param_info(function, index, &offset, &size) == CUDA_SUCCESS &&
-            size >= sizeof(CUdeviceptr))
+    for (size_t index = 0; index < count; index++) {
+        size_t size = param_size(function, is_kernel, index);
+        if (size >= sizeof(CUdeviceptr))
             layout->params[layout->count++] = (struct wide_param){index, size};
-    bool named = get_name && get_name(&name, function) == CUDA_SUCCESS && name;
-    layout->crossings = named && is_tiled(name) ? TILED_CROSSINGS : 1;
+    }
+    layout->crossings = count && is_tiled(name_of(function, is_kernel)) ? TILED_CROSSINGS : 1;
     return layout;
 }
 
