@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <string.h>
 
 struct driver driver;
@@ -36,23 +37,24 @@ CUresult driver_load_kernel(const char *ptx, const char *name, CUkernel *out)
     return rc ? rc : CU(cuLibraryGetKernel, out, library, name);
 }
 
-CUresult driver_launch_with(const void *const *pointers, size_t count, CUstream stream)
+CUresult driver_launch(struct stand_in *which, const void *const *pointers, size_t count,
+                       CUstream stream)
 {
-    static const char ptx[] =
-        PTX_HEADER ".visible .entry stand_in(.param .align 8 .b8 p[128])\n{\nret;\n}\n";
-    static _Atomic(CUkernel) loaded;
-
     const void *argument[DRIVER_MAX_POINTERS] = {0};
     if (count > DRIVER_MAX_POINTERS)
         return CUDA_ERROR_INVALID_VALUE;
     memcpy(argument, pointers, count * sizeof *pointers);
 
-    CUkernel kernel = loaded;
+    CUkernel kernel = which->loaded;
     if (!kernel) {
-        CUresult rc = driver_load_kernel(ptx, "stand_in", &kernel);
+        char ptx[256];
+        snprintf(ptx, sizeof ptx,
+                 PTX_HEADER ".visible .entry %s(.param .align 8 .b8 p[%zu])\n{\nret;\n}\n",
+                 which->name, sizeof argument);
+        CUresult rc = driver_load_kernel(ptx, which->name, &kernel);
         if (rc)
             return rc;
-        loaded = kernel;
+        which->loaded = kernel;
     }
     return CU(cuLaunchKernel, (CUfunction)kernel, 1, 1, 1, 128, 1, 1, 0, stream,
               (void *[]){argument}, NULL);

@@ -111,8 +111,15 @@ CUresult driver_start(void);
 /* Loads PTX and finds its kernel. The handle is good in every context. */
 CUresult driver_load_kernel(const char *ptx, const char *name, CUkernel *out);
 
-/* Launches a kernel that computes nothing, with these pointers in one struct argument. */
+/* A kernel that computes nothing and takes pointers in one struct. It is loaded at first use. */
+struct stand_in {
+    const char *name;
+    _Atomic(CUkernel) loaded;
+};
+
 enum { DRIVER_MAX_POINTERS = 16 };
-CUresult driver_launch_with(const void *const *pointers, size_t count, CUstream stream);
+
+CUresult driver_launch(struct stand_in *which, const void *const *pointers, size_t count,
+                       CUstream stream);
 
 #define PTX_HEADER ".version 8.0\n.target sm_86\n.address_size 64\n"

@@ -83,5 +83,6 @@ CUDNN_API enum status cudnnBackendExecute(const struct handle *handle,
                                           const struct descriptor *plan,
                                           const struct descriptor *pack)
 {
-    return plan && pack ? handle_launch(handle, pack->pointers, pack->count) : BAD_PARAM;
+    static struct stand_in kernel = {.name = "xmma_fprop_implicit_gemm_stand_in"};
+    return plan && pack ? handle_launch(handle, &kernel, pack->pointers, pack->count) : BAD_PARAM;
 }

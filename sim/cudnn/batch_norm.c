@@ -7,8 +7,10 @@
 
 typedef const void *descriptor;
 
-#define LAUNCH(handle, ...)                              \
-    handle_launch(handle, (const void *[]){__VA_ARGS__}, \
+static struct stand_in kernel = {.name = "batch_norm_stand_in"};
+
+#define LAUNCH(handle, ...)                                       \
+    handle_launch(handle, &kernel, (const void *[]){__VA_ARGS__}, \
                   sizeof(const void *[]){__VA_ARGS__} / sizeof(void *))
 
 CUDNN_API enum status cudnnCreateTensorDescriptor(descriptor *out)

@@ -5,9 +5,10 @@
 
 enum { MAJOR = 9, MINOR = 20 };
 
-enum status handle_launch(const struct handle *handle, const void *const *pointers, size_t count)
+enum status handle_launch(const struct handle *handle, struct stand_in *kernel,
+                          const void *const *pointers, size_t count)
 {
-    return driver_launch_with(pointers, count, handle->stream) ? EXECUTION_FAILED : SUCCESS;
+    return driver_launch(kernel, pointers, count, handle->stream) ? EXECUTION_FAILED : SUCCESS;
 }
 
 CUDNN_API enum status cudnnCreate(struct handle **out)

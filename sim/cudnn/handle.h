@@ -19,4 +19,5 @@ struct handle {
 };
 
 /* Launches a kernel on the handle's stream that names these pointers and computes nothing. */
-enum status handle_launch(const struct handle *handle, const void *const *pointers, size_t count);
+enum status handle_launch(const struct handle *handle, struct stand_in *kernel,
+                          const void *const *pointers, size_t count);

@@ -31,8 +31,9 @@ static enum result transfer(const struct communicator *comm, void *to, const voi
     if (to && from && to != from && bytes &&
         CU(cuMemcpyDtoDAsync, (CUdeviceptr)to, (CUdeviceptr)from, bytes, stream))
         return CUDA_FAILED;
+    static struct stand_in kernel = {.name = "ncclDevKernel_stand_in"};
     const void *pointers[] = {to, from, (void *)comm->buffer};
-    return driver_launch_with(pointers, 3, stream) ? CUDA_FAILED : SUCCESS;
+    return driver_launch(&kernel, pointers, 3, stream) ? CUDA_FAILED : SUCCESS;
 }
 
 #pragma GCC visibility push(default)

@@ -1,0 +1,76 @@
+"""What must hold under each of PyTorch's three allocators."""
+
+from tests.harness import GIB, MIB
+from tests.pytorch.runs import TorchCase
+
+
+class EveryAllocator:
+    def test_training_dies_alone(self):
+        result = self.alone("steady_training")
+        self.assertEqual(result.returncode, 1, result.stderr)
+        self.assertIn("torch.OutOfMemoryError", result.stderr)
+
+    def test_training_finishes_and_settles(self):
+        found, summary = self.overspill("steady_training")
+        self.assertTrue(found["intact"])
+        self.assertGreater(summary["peak_spilled_bytes"], 512 * MIB)
+        self.assertEqual(found["later"], found["settled"], "refusals and frees in steady steps")
+
+    def test_past_the_budget_python_catches_the_error_and_carries_on(self):
+        found, summary = self.overspill("past_the_budget", options=["--ram", "512M"])
+        self.assertRegex(found["message"], "out of memory|exceed allowed memory")
+        self.assertGreater(found["held_mib"], 800)
+        self.assertLessEqual(summary["peak_spilled_bytes"], 512 * MIB)
+        self.assertTrue(found["intact"])
+
+    def test_empty_cache_returns_vram_and_ram(self):
+        # The second filling fits in this budget only if the first gave its RAM back.
+        found, _ = self.overspill("empty_cache", options=["--ram", "1400M"])
+        self.assertTrue(found["intact"])
+        self.assertEqual(found["reserved"], 0)
+        self.assertEqual([found[when][1] for when in ("before", "full", "after")], [GIB] * 3)
+        self.assertLess(found["full"][0], 64 * MIB)
+        self.assertGreater(found["after"][0], 256 * MIB)
+        self.assertLessEqual(found["after"][0], found["before"][0])
+
+    def test_a_graph_replays_on_spilled_memory(self):
+        found, summary = self.overspill("graph")
+        self.assertEqual(found, {"replays": [True] * 4, "intact": True})
+        self.assertGreater(summary["peak_spilled_bytes"], 512 * MIB)
+
+    def test_varying_shapes_do_not_fill_ram_with_dead_cache(self):
+        # Kept for good, these blocks would take 10 GiB.
+        found, summary = self.overspill("growing_shapes")
+        self.assertTrue(found["intact"])
+        held = summary["peak_vram_bytes"] + summary["peak_spilled_bytes"]
+        self.assertLess(held, found["live"] + GIB)
+
+
+class CachingAllocator(EveryAllocator):
+    def test_a_job_that_fits_by_freeing_its_cache_spills_nothing(self):
+        found, summary = self.overspill("fits_by_freeing_its_cache")
+        self.assertEqual(found["refusals"], 4)
+        self.assertEqual(summary["peak_spilled_bytes"], 0)
+
+    def test_training_on_random_shapes_stays_near_its_need(self):
+        found, summary = self.overspill("random_shapes")
+        held = summary["peak_vram_bytes"] + summary["peak_spilled_bytes"]
+        self.assertLess(held, found["live"] + GIB)
+
+
+class Default(CachingAllocator, TorchCase):
+    def test_data_loader_workers_fork_from_a_job_that_has_spilled(self):
+        found, _ = self.overspill("data_loader")
+        self.assertEqual(found, {"arrived": [True] * 8, "intact": True})
+
+
+class ExpandableSegments(CachingAllocator, TorchCase):
+    allocator = "expandable_segments:True"
+
+
+class MallocAsync(EveryAllocator, TorchCase):
+    allocator = "backend:cudaMallocAsync"
+
+    def test_a_job_that_fits_spills_nothing(self):
+        _, summary = self.overspill("fits_by_freeing_its_cache")
+        self.assertEqual(summary["peak_spilled_bytes"], 0)
