@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import tempfile
+import time
 import unittest
 from pathlib import Path
 
@@ -22,6 +23,10 @@ SANITIZER = _runtime.read_text().strip() if _runtime.exists() else ""
 
 MIB = 1 << 20
 GIB = 1 << 30
+
+# gpu_check sets this, on the clock of time.monotonic. A test that it cuts short is skipped.
+deadline = float("inf")
+OUT_OF_TIME = "out of time"
 
 simulator_only = unittest.skipIf(ON_CARD, "needs the simulator")
 unsanitized_only = unittest.skipIf(SANITIZER, "a sanitizer's runtime would be in the way")
@@ -47,6 +52,9 @@ def environment(extra=None):
 
 def run(*command, env=None, timeout=60, stdin=None, cwd=None):
     """Runs a command to its end. Past the time limit its whole process group is killed."""
+    time_left = deadline - time.monotonic()
+    if time_left <= 0:
+        raise unittest.SkipTest(OUT_OF_TIME)
     with subprocess.Popen(
         [str(word) for word in command],
         env=environment(env),
@@ -59,9 +67,11 @@ def run(*command, env=None, timeout=60, stdin=None, cwd=None):
         start_new_session=True,
     ) as process:
         try:
-            out, err = process.communicate(stdin, timeout)
+            out, err = process.communicate(stdin, min(timeout, time_left))
         except subprocess.TimeoutExpired:
             os.killpg(process.pid, signal.SIGKILL)
+            if time_left < timeout:
+                raise unittest.SkipTest(OUT_OF_TIME) from None
             raise AssertionError(f"{command} hung:\n{process.communicate()[1]}") from None
     return subprocess.CompletedProcess(command, process.returncode, out, err)
 

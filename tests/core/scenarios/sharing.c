@@ -1,0 +1,359 @@
+/* Memory that another process, another card or NCCL can reach. Runs under --vram 64M. */
+#include <dirent.h>
+#include <signal.h>
+#include <sys/socket.h>
+
+#include "scenarios.h"
+
+/* Forks before CUDA starts. Returns this side's socket; *child is 0 in the child. */
+static int split(pid_t *child)
+{
+    int ends[2];
+
+    EXPECT(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+    *child = child_start();
+    close(ends[*child != 0]);
+    return ends[*child == 0];
+}
+
+/* Waits until the other side has come this far too. */
+static void meet(int socket)
+{
+    char token = 0;
+
+    message_send(socket, &token, 1, -1);
+    message_receive(socket, &token, 1);
+}
+
+/* The owner and the borrower each write to shared memory in turn, and each tries to move it. */
+static void take_turns(int socket, struct buffer *shared, bool owner)
+{
+    CUdeviceptr at = shared->at;
+    struct buffer term = buffer_new(shared->bytes);
+
+    for (int turn = 0; turn < 4; turn++) {
+        if (turn % 2 == owner) {
+            buffer_add(shared, &term, NULL);
+            heat_up(shared, NULL);
+            heat_up(&term, NULL);
+            message_send(socket, shared, sizeof *shared, -1);
+        } else {
+            message_receive(socket, shared, sizeof *shared);
+            shared->at = at;
+            buffer_check(shared);
+        }
+    }
+    buffer_free(&term);
+}
+
+struct offer {
+    CUipcMemHandle handle;
+    struct buffer buffer;
+};
+
+static struct offer offer_of(struct buffer buffer)
+{
+    struct offer offer = {.buffer = buffer};
+    unsigned capable = 0;
+
+    CU(cuPointerGetAttribute(&capable, CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE, buffer.at));
+    EXPECT_EQ(capable, 1);
+    CU(cuIpcGetMemHandle(&offer.handle, buffer.at));
+    return offer;
+}
+
+static struct offer accept_offer(int socket)
+{
+    struct offer offer;
+
+    message_receive(socket, &offer, sizeof offer);
+    CU(cuIpcOpenMemHandle(&offer.buffer.at, offer.handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS));
+    return offer;
+}
+
+static void borrow(int socket)
+{
+    struct offer offer = accept_offer(socket);
+    CUdeviceptr again, base;
+    size_t size;
+    unsigned type;
+
+    CU(cuIpcOpenMemHandle(&again, offer.handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS));
+    EXPECT_EQ(again, offer.buffer.at);
+    CU(cuIpcCloseMemHandle(again));
+    CU(cuMemGetAddressRange(&base, &size, again + offer.buffer.bytes - 1));
+    EXPECT(base == again && size >= offer.buffer.bytes);
+    CU(cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+                             again + offer.buffer.bytes - 1));
+    EXPECT_EQ(type, CU_MEMORYTYPE_DEVICE);
+    buffer_check(&offer.buffer);
+    take_turns(socket, &offer.buffer, false);
+    CU(cuIpcCloseMemHandle(again));
+    meet(socket);
+}
+
+/* ipc BALLAST KIB CARD: shares KIB kibibytes, allocated after BALLAST, with a process on CARD. */
+SCENARIO(ipc)
+{
+    size_t ballast = next_number() * MIB, bytes = next_number() * KIB;
+    int card = (int)next_number();
+    pid_t child;
+    int socket = split(&child);
+
+    gpu_start(child ? 0 : card);
+    if (!child) {
+        borrow(socket);
+        return;
+    }
+    struct buffer cold = buffer_new(ballast);
+    struct offer offer = offer_of(buffer_new(bytes));
+    /* PyTorch keeps its opened handles in a map, keyed by their bytes. */
+    expect_same_bytes("a second handle", offer_of(offer.buffer).handle.reserved,
+                      offer.handle.reserved, sizeof offer.handle);
+    message_send(socket, &offer, sizeof offer, -1);
+    take_turns(socket, &offer.buffer, true);
+    meet(socket);
+    EXPECT_EQ(child_wait(child), 0);
+    buffer_free(&offer.buffer);
+    buffer_free(&cold);
+}
+
+static size_t open_descriptors(void)
+{
+    DIR *folder = opendir("/proc/self/fd");
+    size_t count = 0;
+
+    EXPECT(folder);
+    while (readdir(folder))
+        count++;
+    closedir(folder);
+    return count;
+}
+
+/* A queue of tensors: neither side may gather memory or descriptors as they come and go. */
+SCENARIO(ipc_stream)
+{
+    size_t settled = 0;
+    pid_t child;
+    int socket = split(&child);
+
+    gpu_start(0);
+    for (int round = 0; round < 20; round++) {
+        struct offer offer = child ? offer_of(buffer_new(96 * MIB)) : accept_offer(socket);
+        if (child)
+            message_send(socket, &offer, sizeof offer, -1);
+        buffer_check(&offer.buffer);
+        if (!child)
+            CU(cuIpcCloseMemHandle(offer.buffer.at));
+        meet(socket);
+        if (child)
+            buffer_free(&offer.buffer);
+        settled = round <= 2 ? open_descriptors() : settled;
+    }
+    /* One connection may still be closing. */
+    EXPECT(open_descriptors() <= settled + 1);
+    if (child)
+        EXPECT_EQ(child_wait(child), 0);
+}
+
+/* A handle that is damaged, or whose memory or process is gone, gives an error, and soon. */
+SCENARIO(ipc_stale)
+{
+    struct offer offers[2];
+    CUdeviceptr at;
+    pid_t child;
+    int socket = split(&child);
+
+    gpu_start(0);
+    if (!child) {
+        for (int i = 0; i < 2; i++)
+            offers[i] = offer_of(buffer_new(96 * MIB));
+        buffer_free(&offers[0].buffer);
+        message_send(socket, offers, sizeof offers, -1);
+        meet(socket);
+        (void)raise(SIGKILL);
+    }
+    message_receive(socket, offers, sizeof offers);
+    EXPECT(cuIpcOpenMemHandle(&at, offers[0].handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS));
+    meet(socket);
+    EXPECT_EQ(child_wait(child), 128 + SIGKILL);
+    EXPECT(cuIpcOpenMemHandle(&at, offers[1].handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS));
+    EXPECT(cuIpcOpenMemHandle(&at, (CUipcMemHandle){{0}}, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS));
+
+    struct offer own = offer_of(buffer_new(96 * MIB));
+    EXPECT(cuIpcOpenMemHandle(&at, own.handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS));
+    EXPECT(cuIpcCloseMemHandle(own.buffer.at));
+    buffer_free(&own.buffer);
+}
+
+/* export_handle BALLAST: shares a handle as a descriptor, as expandable_segments and NCCL do. */
+SCENARIO(export_handle)
+{
+    const CUmemAllocationHandleType as_descriptor = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
+    size_t ballast = next_number() * MIB;
+    CUmemGenericAllocationHandle handle;
+    struct buffer shared = {.bytes = 20 * MIB}, cold = {0};
+    CUdeviceptr at;
+    pid_t child;
+    int socket = split(&child), descriptor = -1;
+
+    gpu_start(0);
+    CUmemAllocationProp properties = vmm_device_properties(gpu_current());
+    properties.requestedHandleTypes = as_descriptor;
+    if (child) {
+        cold = buffer_new(ballast);
+        CU(cuMemCreate(&handle, shared.bytes, &properties, 0));
+    } else {
+        descriptor = message_receive(socket, &shared, sizeof shared);
+        CU(cuMemImportFromShareableHandle(&handle, (void *)(intptr_t)descriptor, as_descriptor));
+    }
+    CU(cuMemAddressReserve(&at, shared.bytes, 0, 0, 0));
+    CU(cuMemMap(at, shared.bytes, 0, handle, 0));
+    CU(vmm_grant(at, shared.bytes, gpu_current()));
+    if (child) {
+        shared = buffer_at(at, shared.bytes);
+        CU(cuMemExportToShareableHandle(&descriptor, handle, as_descriptor, 0));
+        message_send(socket, &shared, sizeof shared, descriptor);
+    }
+    close(descriptor);
+    shared.at = at;
+    take_turns(socket, &shared, child != 0);
+    meet(socket);
+    vmm_free(at, shared.bytes);
+    CU(cuMemRelease(handle));
+    if (child) {
+        EXPECT_EQ(child_wait(child), 0);
+        buffer_free(&cold);
+    }
+}
+
+static void set_pool_access(void)
+{
+    CUmemAccessDesc access = {vmm_device_properties(1).location,
+                              CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    CUmemoryPool pool;
+
+    CU(cuDeviceGetDefaultMemPool(&pool, 0));
+    CU(cuMemPoolSetAccess(pool, &access, 1));
+}
+
+static void allow_peer(const char *allocator, CUcontext owner, CUcontext peer)
+{
+    CU(cuCtxSetCurrent(peer));
+    CU(cuCtxEnablePeerAccess(owner, 0));
+    CU_GIVES(cuCtxEnablePeerAccess(owner, 0), CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED);
+    CU(cuCtxSetCurrent(owner));
+    if (is(allocator, "ordered"))
+        set_pool_access();
+}
+
+/* peer_access ALLOCATOR before|after: card 1 writes card 0's memory, also while that moves. */
+SCENARIO(peer_access)
+{
+    const char *allocator = next_word();
+    bool before = is(next_word(), "before");
+    CUcontext peer = gpu_start(1);
+    struct buffer term = buffer_new(SEESAW_BYTES);
+    CUcontext owner = gpu_start(0);
+    int possible;
+
+    CU(cuDeviceCanAccessPeer(&possible, 1, 0));
+    if (!possible)
+        skip("needs peer access between the cards");
+    if (before)
+        allow_peer(allocator, owner, peer);
+    struct seesaw seesaw = seesaw_new(allocator);
+    struct buffer small = buffer_new(4000);
+    if (!before)
+        allow_peer(allocator, owner, peer);
+    for (int i = 0; i < 2 && is(allocator, "vmm"); i++)
+        CU(vmm_grant(seesaw.side[i].at, SEESAW_BYTES, 1));
+
+    for (int turn = 1; turn <= 2; turn++) {
+        for (int step = 0; step < SEESAW_STEPS; step++) {
+            CU(cuCtxSetCurrent(peer));
+            buffer_add(&seesaw.side[turn % 2], &term, NULL);
+            buffer_add(&small, &term, NULL);
+            CU(cuCtxSetCurrent(owner));
+            for (int i = 0; i < 4; i++)
+                CU(launch_read(seesaw.side[turn % 2].at, SEESAW_BYTES, NULL));
+            CU(cuCtxSynchronize());
+        }
+    }
+    CU(cuCtxSetCurrent(peer));
+    CU(cuCtxSynchronize());
+    CU(cuCtxDisablePeerAccess(owner));
+    buffer_free(&term);
+    CU(cuCtxSetCurrent(owner));
+    heat_up(&seesaw.side[1], NULL);
+    buffer_free(&small);
+    seesaw_free(&seesaw);
+}
+
+/* peer_copies ALLOCATOR: these work between any two cards, with or without peer access. */
+SCENARIO(peer_copies)
+{
+    const char *allocator = next_word();
+    CUcontext contexts[2];
+    struct seesaw held[2];
+
+    for (int card = 1; card >= 0; card--) {
+        contexts[card] = gpu_start(card);
+        held[card] = seesaw_new(allocator);
+    }
+    for (int round = 0; round < 32; round++) {
+        int to = round & 1, form = round >> 3;
+        struct buffer *dst = &held[to].side[round >> 1 & 1], *src = &held[!to].side[round >> 2 & 1];
+        (void)printf("round %d\n", round);
+        CU(cuCtxSetCurrent(contexts[!to]));
+        *src = buffer_at(src->at, src->bytes);
+        if (form == 0)
+            CU(cuMemcpyPeer(dst->at, contexts[to], src->at, contexts[!to], dst->bytes));
+        else if (form == 1)
+            CU(cuMemcpyPeerAsync(dst->at, contexts[to], src->at, contexts[!to], dst->bytes, NULL));
+        else if (form == 2)
+            CU(cuMemcpy(dst->at, src->at, dst->bytes));
+        else
+            CU(cuMemcpyDtoDAsync(dst->at, src->at, dst->bytes, NULL));
+        CU(cuCtxSynchronize());
+        dst->first = src->first;
+        dst->step = src->step;
+        CU(cuCtxSetCurrent(contexts[to]));
+        buffer_check(dst);
+    }
+    for (int card = 0; card < 2; card++) {
+        CU(cuCtxSetCurrent(contexts[card]));
+        seesaw_free(&held[card]);
+    }
+}
+
+static CUresult native_call(CUdeviceptr *at, size_t bytes, const char *how)
+{
+    return allocator_named(how)->alloc(at, bytes);
+}
+
+/* nccl ALLOCATOR: a buffer that libnccl asks for stays in VRAM, however cold it is. */
+SCENARIO(nccl)
+{
+    CUresult (*from_nccl)(__typeof__(native_call) *, CUdeviceptr *, size_t, const char *) =
+        dlsym(neighbour_open("libnccl.so.2"), "ncclStandInAllocate");
+    const char *how = next_word();
+    CUdeviceptr at;
+
+    gpu_start(0);
+    CU(from_nccl(native_call, &at, 16 * MIB, how));
+    struct buffer early = buffer_at(at, 16 * MIB);
+    struct seesaw seesaw = seesaw_new("plain");
+    heat_up(&seesaw.side[1], NULL);
+    /* By now the cap is used up. */
+    CU(from_nccl(native_call, &at, 16 * MIB, how));
+    struct buffer late = buffer_at(at, 16 * MIB);
+    heat_up(&seesaw.side[0], NULL);
+
+    for (struct buffer *buffer = &early; buffer; buffer = buffer == &early ? &late : NULL) {
+        EXPECT_EQ(bytes_on_host(buffer->at, buffer->bytes), 0);
+        buffer_check(buffer);
+        allocator_named(how)->free(buffer->at, buffer->bytes);
+    }
+    seesaw_free(&seesaw);
+}

@@ -1,0 +1,59 @@
+/* What does the driver itself need on a full card, and can a refused call be repeated? */
+#include "experiments.h"
+
+static CUdeviceptr word;
+static CUgraph graph;
+
+static CUresult attempt(const char *need)
+{
+    CUdeviceptr at;
+    CUgraphExec exec;
+    CUmodule module;
+    void *handle;
+
+    if (is(need, "kernel"))
+        return launch_add(word, word, 4, NULL);
+    if (is(need, "local"))
+        return launch_one_thread("big_local", NULL, (void *[]){&word});
+    if (is(need, "module"))
+        return cuModuleLoadData(&module, kernels_ptx);
+    if (is(need, "graph"))
+        return cuGraphInstantiateWithFlags(&exec, graph, 0);
+    if (is(need, "mapping"))
+        return vmm_alloc_in("numa", &at, 512 * MIB, 2 * MIB);
+    int (*create)(void **) = dlsym(open_cublas(), "cublasCreate_v2");
+    int status = create(&handle);
+    if (status)
+        (void)printf("cublasCreate gave status %d\n", status);
+    return status ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_SUCCESS;
+}
+
+/* pressure kernel|local|module|graph|mapping|cublas */
+SCENARIO(pressure)
+{
+    const char *need = next_word();
+    CUdeviceptr taken[256];
+
+    if (is(need, "cublas"))
+        open_cublas();
+    gpu_start(0);
+    word = place_alloc("plain", 4);
+    CUstream stream = gpu_stream();
+    CU(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    for (int i = 0; i < 1000; i++)
+        CU(launch_read(word, 4, stream));
+    CU(cuStreamEndCapture(stream, &graph));
+
+    size_t count = gpu_fill(0, taken);
+    for (int round = 0; round < 2; round++) {
+        size_t before = gpu_free_bytes();
+        CUresult result = attempt(need);
+        (void)printf("with %zu MiB free: %s", before / MIB, brief(result));
+        (void)printf("; then a sync: %s", brief(cuCtxSynchronize()));
+        (void)printf("; took %ld KiB\n", ((long)before - (long)gpu_free_bytes()) / 1024);
+        if (result == CUDA_SUCCESS)
+            break;
+        while (count)
+            CU(cuMemFree(taken[--count]));
+    }
+}
