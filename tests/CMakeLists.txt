@@ -25,7 +25,10 @@ elseif(OVERSPILL_SANITIZE MATCHES "thread")
 endif()
 if(runtime)
   execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=${runtime}
-                  OUTPUT_FILE ${PROJECT_BINARY_DIR}/sanitizer-runtime)
+                  OUTPUT_VARIABLE runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
+  add_library(sanitizer_start MODULE sanitizer_start.c)
+  file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/sanitizer-runtime
+       CONTENT "${runtime}:$<TARGET_FILE:sanitizer_start>")
 endif()
 
 # These areas install large things, so they have targets of their own.

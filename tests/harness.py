@@ -17,7 +17,7 @@ SIMGPU = BUILD / "bin/simgpu"
 PROGRAMS = BUILD / "tests/bin"
 ON_CARD = os.environ.get("TEST_ON_CARD") == "1"
 
-# In a build with sanitizers, the path of their runtime; otherwise "".
+# In a build with sanitizers, what has to be preloaded for them; otherwise "".
 _runtime = BUILD / "sanitizer-runtime"
 SANITIZER = _runtime.read_text().strip() if _runtime.exists() else ""
 

@@ -3,7 +3,7 @@
 #include "kit.h"
 
 enum { BORDER = 2 << 20, FRINGE = 64 };
-#define UNCHECKED __attribute__((no_sanitize("address", "thread", "undefined"), optimize("O3")))
+#define UNCHECKED __attribute__((no_sanitize("address", "thread", "undefined")))
 
 bool sparse;
 

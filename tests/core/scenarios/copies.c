@@ -49,8 +49,8 @@ static CUresult batch(const struct job *job)
 static CUresult batch_3d(const struct job *job)
 {
     CUDA_MEMCPY3D_BATCH_OP operation = {
-        .src = {CU_MEMCPY_OPERAND_TYPE_POINTER, {.ptr = {job->src, SRC_PITCH, SLICE_ROWS}}},
-        .dst = {CU_MEMCPY_OPERAND_TYPE_POINTER, {.ptr = {job->dst, DST_PITCH, SLICE_ROWS}}},
+        .src = {CU_MEMCPY_OPERAND_TYPE_POINTER, {.ptr = {job->src, SRC_PITCH, SLICE_ROWS, {0}}}},
+        .dst = {CU_MEMCPY_OPERAND_TYPE_POINTER, {.ptr = {job->dst, DST_PITCH, SLICE_ROWS, {0}}}},
         .extent = {WIDTH, ROWS, SLICES},
         .srcAccessOrder = CU_MEMCPY_SRC_ACCESS_ORDER_STREAM};
 
