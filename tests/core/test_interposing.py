@@ -19,7 +19,9 @@ REACHES_MEMORY = re.compile(
 
 def exports(library):
     listing = harness.run("nm", "-D", "--defined-only", "--format=posix", library).stdout
-    return {line.split()[0].split("@")[0] for line in listing.splitlines()}
+    rows = [line.split() for line in listing.splitlines()]
+    # The absolute symbols are the names of symbol versions.
+    return {row[0].split("@")[0] for row in rows if row[1] != "A"}
 
 
 class LookUps(Scenario):
@@ -78,7 +80,7 @@ class LookUps(Scenario):
 
     def test_dlsym_still_knows_who_asked(self):
         env = {"LD_PRELOAD": str(PROGRAMS / "neighbours/libwrapper.so")}
-        self.capped(client("wrapped_parent"), env=env)
+        self.capped(client("wrapped"), env=env)
 
 
 @unsanitized_only

@@ -2,15 +2,14 @@
  * search order, this function finds itself. */
 #include <dlfcn.h>
 #include <stdlib.h>
-#include <unistd.h>
 
-__attribute__((visibility("default"))) pid_t getppid(void)
+__attribute__((visibility("default"))) long a64l(const char *digits)
 {
-    pid_t (*next)(void) = dlsym(RTLD_NEXT, "getppid");
+    long (*next)(const char *) = dlsym(RTLD_NEXT, "a64l");
     Dl_info found, here;
     static char marker;
 
     if (!dladdr(next, &found) || !dladdr(&marker, &here) || found.dli_fbase == here.dli_fbase)
         abort();
-    return next() + 1000;
+    return next(digits) + 1000;
 }

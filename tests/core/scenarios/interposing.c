@@ -51,12 +51,10 @@ SCENARIO(symbols)
     }
 }
 
-/* A library of the user's wraps getppid through RTLD_NEXT, and adds 1000 to its answer. */
-SCENARIO(wrapped_parent)
+/* A library of the user's wraps a64l through RTLD_NEXT, and adds 1000 to its answer. */
+SCENARIO(wrapped)
 {
-    pid_t (*real)(void) = dlsym(dlopen("libc.so.6", RTLD_LAZY), "getppid");
-
-    EXPECT_EQ(getppid(), real() + 1000);
+    EXPECT_EQ(a64l("/"), 1001);
     /* RTLD_DEFAULT also depends on who asks: a private library can find its own symbols. */
     bool (*finds_itself)(void) = dlsym(neighbour_open("liblookalike.so"), "cuFindsItself");
     EXPECT(finds_itself());
