@@ -180,12 +180,8 @@ static void warn_of_card(struct findings *findings, const struct card_findings *
              card->label, (double)speed / 1e9);
     if (trial->said[0])
         WARN(findings, "On %s: %s", card->label, trial->said);
-    if (trial->policy < asked && trial->proof.cuda_version < FIRST_MIGRATING_CUDA)
-        WARN(findings,
-             "With driver 555 or later, the busiest memory of %s would stay in VRAM, "
-             "which is faster.",
-             card->label);
-    else if (trial->policy < asked && findings->in_container)
+    if (trial->policy < asked && trial->proof.cuda_version >= FIRST_MIGRATING_CUDA &&
+        findings->in_container)
         WARN(findings, "A container can block the calls that moving memory needs. Try "
                        "`docker run --cap-add SYS_NICE`.");
     if (trial->policy == POLICY_AUTO && !trial->proof.migrated_bytes)

@@ -20,9 +20,8 @@ static uint64_t bit_of(int slot)
     return UINT64_C(1) << slot % 64;
 }
 
-/* Gives back the shares of processes that have ended. Holding a slot's lock meanwhile keeps a
- * newcomer from moving in between our test and our write. */
-static void reap(struct account *account)
+/* Holding a slot's lock keeps a newcomer from moving in between our test and our write. */
+void account_reap(struct account *account)
 {
     struct job *job = &account->job;
 
@@ -44,7 +43,7 @@ static bool reap_if_due(struct account *account)
 {
     if (clock_ms(CLOCK_MONOTONIC) == account->reaped_ms)
         return false;
-    reap(account);
+    account_reap(account);
     return true;
 }
 
@@ -98,7 +97,7 @@ bool account_open(struct account *account, struct job job, const char *command)
                                 .vram_cap = {shared->vram_amount, shared->vram_is_share}};
     if (!shared_intact(shared))
         return false;
-    reap(account);
+    account_reap(account);
     for (int tries = 0; slot < 0 || !job_try_lock(&job, slot); tries++)
         if (tries == LEDGER_SLOTS || (slot = choose_slot(&job)) < 0)
             return false;
@@ -118,7 +117,7 @@ bool account_leave(struct account *account)
     uint64_t live = 0;
 
     job->shared->live[job->own_slot / 64] &= ~bit_of(job->own_slot);
-    reap(account);
+    account_reap(account);
     for (int word = 0; word < LEDGER_SLOTS / 64; word++)
         live |= job->shared->live[word];
     return live;
@@ -251,7 +250,7 @@ bool account_take(struct account *account, enum tier tier, int card, uint64_t by
         return true;
     /* A refusal of RAM ends a job, so it is always worth a fresh look at who is still there. */
     if (tier == TIER_RAM)
-        reap(account);
+        account_reap(account);
     else if (!reap_if_due(account))
         return false;
     return take_within(account, tier, card, bytes, limit);

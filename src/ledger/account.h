@@ -42,6 +42,9 @@ int account_card_entry(struct account *account, const struct card_identity *iden
 void account_add_card(struct account *account, int card, int entry,
                       const struct card_identity *identity);
 
+/* Gives back the shares of processes that have ended. The calls below do so once a millisecond. */
+void account_reap(struct account *account);
+
 /* What the whole job holds: VRAM on this card, or RAM for all cards. */
 uint64_t account_held(struct account *account, enum tier tier, int card);
 uint64_t account_limit(const struct account *account, enum tier tier, int card);

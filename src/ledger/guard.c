@@ -53,7 +53,9 @@ static struct room measure(struct guard *guard, uint64_t others_unsettled)
         room_in(machine_pool(), SHORTAGE_MACHINE, guard->unsettled + others_unsettled);
 
     for (int i = 0; i < guard->cgroup_count; i++) {
-        uint64_t held = guard->held + claim_others(&guard->held_claims[i]);
+        /* Where a sandbox makes these files up, claims on them show nothing. */
+        uint64_t claimed = claim_others(&guard->held_claims[i]);
+        uint64_t held = guard->held + (claimed ? claimed : guard->held_by_siblings);
         struct room room = room_in(cgroup_pool(&guard->cgroups[i]), SHORTAGE_CGROUP, held);
         if (room.bytes < least.bytes)
             least = room;

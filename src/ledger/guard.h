@@ -14,8 +14,9 @@
 
 struct guard {
     bool open;
-    uint64_t held;      /* by this process, the unsettled bytes included */
-    uint64_t unsettled; /* granted, and not yet answered by the driver */
+    uint64_t held;             /* by this process, the unsettled bytes included */
+    uint64_t unsettled;        /* granted, and not yet answered by the driver */
+    uint64_t held_by_siblings; /* the caller's to set: what the job's other processes hold */
     uint64_t credit, credit_ends_ms;
     struct claim unsettled_claim;
     int cgroup_count;

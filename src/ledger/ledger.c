@@ -179,6 +179,17 @@ int ledger_card(const unsigned char uuid[16], int ordinal, const char *name, uin
     return card;
 }
 
+/* The caller holds the lock. The outermost job has the most processes. */
+static struct guard *informed_guard(void)
+{
+    if (self.depth && (!self.guard.open || self.guard.cgroup_count)) {
+        struct account *outermost = &self.accounts[self.depth - 1];
+        self.guard.held_by_siblings =
+            account_held(outermost, TIER_RAM, 0) - outermost->held[TIER_RAM];
+    }
+    return &self.guard;
+}
+
 static bool take(enum tier tier, int card, uint64_t bytes)
 {
     int taken = 0;
@@ -192,7 +203,7 @@ static bool take(enum tier tier, int card, uint64_t bytes)
     if (tier == TIER_RAM && !granted)
         self.refusal = (struct room){SHORTAGE_RAM_BUDGET, self.accounts[taken].ram_limit, 0};
     else if (tier == TIER_RAM)
-        granted = guard_take(&self.guard, bytes, &self.refusal);
+        granted = guard_take(informed_guard(), bytes, &self.refusal);
     if (tier == TIER_RAM)
         self.refusal_ms = granted ? 0 : clock_ms(CLOCK_MONOTONIC);
     while (taken--) {
@@ -237,6 +248,8 @@ static uint64_t least_room(enum tier tier, int card, struct account **tightest)
         uint64_t limit = account_limit(account, tier, card);
         if (limit == NO_LIMIT)
             continue;
+        if (tier == TIER_RAM)
+            account_reap(account); /* too little room there ends the job */
         uint64_t held = account_held(account, tier, card), room = limit - MIN(held, limit);
         if (room < least) {
             least = room;
@@ -299,7 +312,7 @@ uint64_t ledger_ram_room(void)
 
     pthread_mutex_lock(&lock);
     uint64_t budget = least_room(TIER_RAM, 0, &tightest);
-    int64_t spare = guard_room(&self.guard).bytes;
+    int64_t spare = guard_room(informed_guard()).bytes;
     pthread_mutex_unlock(&lock);
     return spare < 0 ? 0 : MIN(budget, (uint64_t)spare);
 }
@@ -311,9 +324,11 @@ void ledger_out_of_memory(int card, uint64_t request, uint64_t ram_needed)
 
     pthread_mutex_lock(&lock);
     uint64_t budget = least_room(TIER_RAM, card, &tightest);
-    struct room machine = guard_room(&self.guard);
+    struct room machine = guard_room(informed_guard());
     uint64_t spare = MAX(machine.bytes, 0);
-    if (self.cards[card].policy == POLICY_OFF)
+    /* With --ram 0 nothing can spill either, but there the budget is the cause. */
+    if (self.settings.policy == POLICY_OFF ||
+        (self.cards[card].policy == POLICY_OFF && tightest->ram_limit))
         hit.cause = SHORTAGE_POLICY_OFF;
     else if (ram_needed > budget)
         hit = (struct room){SHORTAGE_RAM_BUDGET, tightest->ram_limit, 0};

@@ -1,0 +1,204 @@
+"""`overspill COMMAND` as the command and its caller see it. No GPU is involved."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+from tests import harness
+from tests.harness import OVERSPILL, run
+from tests.ledger.support import JobCase
+
+
+class Invisible(JobCase):
+    def same_as_without(self, *command, before=(), **how):
+        plain, under = run(*before, *command, **how), run(*before, OVERSPILL, *command, **how)
+        self.assertEqual(
+            (under.returncode, under.stdout, under.stderr),
+            (plain.returncode, plain.stdout, plain.stderr),
+        )
+        return under
+
+    def test_arguments_pass_unchanged(self):
+        words = ["--help", "", "a b", "--ram", "--", "\udcff\n*"]
+        self.assertEqual(
+            self.same_as_without("printf", "%s|", *words).stdout, "|".join([*words, ""])
+        )
+
+    def test_streams_and_exit_status(self):
+        for status in (0, 1, 125, 255):
+            self.same_as_without("sh", "-c", f"cat; echo oh >&2; exit {status}", stdin="text")
+
+    def test_death_by_a_signal(self):
+        for name in ("TERM", "INT", "KILL", "PIPE", "ABRT"):
+            result = self.same_as_without("sh", "-c", f"ulimit -c 0; kill -{name} $$")
+            self.assertEqual(result.returncode, -signal.Signals[f"SIG{name}"])
+
+    def test_descriptors_open_and_closed(self):
+        for redirections in ("7</dev/null", "<&-", "<&- 2>&-"):
+            before = ["sh", "-c", f'exec "$@" {redirections}', "sh"]
+            self.same_as_without("ls", "/proc/self/fd", before=before)
+
+    def test_ignored_and_blocked_signals_are_inherited(self):
+        script = (
+            "import os, signal as s, sys; s.signal(s.SIGHUP, s.SIG_IGN);"
+            "s.signal(s.SIGCHLD, s.SIG_IGN); s.pthread_sigmask(s.SIG_BLOCK, [s.SIGUSR1]);"
+            "os.execvp(sys.argv[1], sys.argv[1:])"
+        )
+        before = [sys.executable, "-c", script]
+        self.same_as_without("grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status", before=before)
+
+    def test_a_reader_sees_the_end_when_the_command_closes_its_output(self):
+        process = self.start(OVERSPILL, "sh", "-c", "exec >&-; exec sleep 20")
+        self.assertEqual(process.stdout.read(), b"")
+        self.assertIsNone(process.poll())
+
+    def test_a_small_file_size_limit_is_no_obstacle(self):
+        self.same_as_without("true", before=["sh", "-c", 'ulimit -f 1; exec "$@"', "sh"])
+
+    def test_the_users_preload_stays_after_ours(self):
+        result = run(OVERSPILL, "printenv", "LD_PRELOAD", env={"LD_PRELOAD": "libm.so.6 libz.so.1"})
+        expected = [str(harness.LIBRARY.resolve()), "libm.so.6", "libz.so.1"]
+        self.assertEqual(result.stdout.strip().split(":")[:3], expected)
+
+    def test_run_and_dashes_reach_commands_with_our_names(self):
+        (self.folder / "top").symlink_to(shutil.which("pwd"))
+        for word in ("run", "--"):
+            result = run(OVERSPILL, word, "top", env={"PATH": str(self.folder)}, cwd="/")
+            self.assertEqual(result.stdout, "/\n")
+
+
+class Installed(JobCase):
+    def install(self, name):
+        prefix = self.folder / name
+        for source, place in [(OVERSPILL, "bin"), (harness.LIBRARY, "libexec/overspill")]:
+            (prefix / place).mkdir(parents=True)
+            shutil.copy(source, prefix / place)
+        return prefix
+
+    def test_any_path_works_through_a_link_to_the_command(self):
+        for number, name in enumerate(["plain", "with space", "with:colon", "$ORIGIN"]):
+            prefix = self.install(name)
+            link = self.folder / f"link{number}"
+            link.symlink_to(prefix / "bin/overspill")
+            # The library must still load in a process that outlives overspill.
+            script = "(sleep 0.05; grep -m1 liboverspill /proc/self/maps) &"
+            env = {"XDG_CACHE_HOME": str(self.folder / "cache")}
+            result = run(link, "sh", "-c", script, env=env)
+            self.assertEqual(result.stderr, "")
+            self.assertIn(
+                str(prefix.resolve() / "libexec/overspill/liboverspill.so"), result.stdout
+            )
+
+    def test_no_link_is_made_in_a_folder_that_others_can_write(self):
+        unsafe = self.folder / f"cache/overspill-{os.geteuid()}"
+        unsafe.mkdir(parents=True)
+        unsafe.chmod(0o777)
+        env = {"XDG_CACHE_HOME": str(unsafe.parent), "HOME": str(self.folder)}
+        result = run(self.install("a b") / "bin/overspill", "printenv", "LD_PRELOAD", env=env)
+        self.assertIn(str(self.folder / ".cache"), result.stdout)
+        self.assertEqual(list(unsafe.iterdir()), [])
+
+    def test_a_missing_library_is_named(self):
+        prefix = self.install("broken")
+        (prefix / "libexec/overspill/liboverspill.so").unlink()
+        result = run(prefix / "bin/overspill", "true")
+        self.assertEqual(result.returncode, 125)
+        self.assertIn("liboverspill.so", result.stderr)
+
+
+class Refusals(JobCase):
+    def refused(self, *words, status=125, **how):
+        result = run(OVERSPILL, *words, cwd=self.folder, **how)
+        self.assertEqual((result.returncode, result.stdout), (status, ""))
+        self.assertRegex(result.stderr, r"^overspill: [^\x1b\n]*\n$")
+        return result.stderr
+
+    def test_bad_options_are_named_and_nothing_runs(self):
+        for words, cause in [
+            (["--bogus"], "--bogus"),
+            (["-x"], "-x"),
+            (["--quiet=1"], "--quiet=1"),
+            (["--ram", "lots"], "--ram 'lots'"),
+            (["--ram", ""], "--ram ''"),
+            (["--ram", "8"], "unit"),
+            (["--vram=-1G"], "negative"),
+            (["--vram", "150%"], "100%"),
+            (["--policy", "fast\x1b[2J"], "auto, stage, spill and off"),
+            (["--summary", "no/folder"], "No such file"),
+            (["--record", "."], "directory"),
+        ]:
+            with self.subTest(words):
+                self.assertIn(cause, self.refused(*words, "echo", "ran"))
+        self.assertIn("--ram needs a value", self.refused("--ram"))
+        self.assertIn("give a command", self.refused())
+
+    def test_a_bad_variable_is_named_unless_an_option_replaces_it(self):
+        env = {"OVERSPILL_RAM": "lots"}
+        self.assertIn("OVERSPILL_RAM='lots'", self.refused("true", env=env))
+        self.assertEqual(run(OVERSPILL, "--ram", "1G", "true", env=env).returncode, 0)
+        self.assertIn("OVERSPILL_QUIET", self.refused("true", env={"OVERSPILL_QUIET": "maybe"}))
+
+    def test_a_forgotten_command_leaves_the_file_whole(self):
+        (self.folder / "train.py").write_text("precious")
+        self.refused("--summary", "train.py")
+        self.assertEqual((self.folder / "train.py").read_text(), "precious")
+
+    def test_commands_that_cannot_run(self):
+        (self.folder / "train.py").write_text("")
+        self.assertIn("not found", self.refused("no-such-command", status=127))
+        self.assertIn("overspill python ./train.py", self.refused("./train.py", status=126))
+
+    def test_a_container_that_we_cannot_enter_is_pointed_out(self):
+        (self.folder / "docker").symlink_to(shutil.which("echo"))
+        result = run(OVERSPILL, self.folder / "docker", "run", "--gpus", "all", "image")
+        self.assertIn("inside the container", result.stderr)
+        self.assertEqual(run(OVERSPILL, self.folder / "docker", "ps").stderr, "")
+
+
+class Output(JobCase):
+    def test_help_and_version(self):
+        self.assertRegex(run(OVERSPILL, "--version").stdout, r"^overspill \d+\.\d+\.\d+\n$")
+        for words in ([], ["run"], ["doctor"], ["top"]):
+            result = run(OVERSPILL, *words, "--help")
+            self.assertEqual((result.returncode, result.stdout[:16]), (0, "Usage: overspill"))
+
+    def test_a_command_without_cuda_has_an_empty_summary(self):
+        env = {
+            "OVERSPILL_SUMMARY": "s.json",
+            "OVERSPILL_RAM": "1.5 GiB\r",
+            "OVERSPILL_POLICY": "Spill\r",
+        }
+        result = run(
+            OVERSPILL, "sh", "-c", "cd /; exit 3", '"\\\x1b\udcff', env=env, cwd=self.folder
+        )
+        summary = json.loads((self.folder / "s.json").read_text())
+        self.assertEqual(result.stderr, "")
+        expected = {
+            "command": "sh -c 'cd /; exit 3' '\"\\\x1b\ufffd'",
+            "exit_status": 3,
+            "policy": "spill",
+            "ram_limit_bytes": 3 << 29,
+            "peak_vram_bytes": 0,
+            "peak_spilled_bytes": 0,
+            "staged_bytes": 0,
+            "migrated_bytes": 0,
+            "processes": [],
+        }
+        self.assertEqual({key: summary[key] for key in expected}, expected)
+
+    def test_a_summary_on_standard_output_follows_the_log(self):
+        log = self.folder / "log"
+        with log.open("w") as file:
+            words = [OVERSPILL, "--summary", "/dev/stdout", "echo", "first"]
+            subprocess.run(words, stdout=file, env=harness.environment(), check=True, timeout=30)
+        self.assertEqual(log.read_text()[:7], "first\n{")
+
+    def test_a_full_disk_costs_the_summary_but_not_the_status(self):
+        self.assertTrue(Path("/dev/full").is_char_device())
+        result = run(OVERSPILL, "--summary", "/dev/full", "sh", "-c", "exit 7")
+        self.assertEqual(result.returncode, 7)
+        self.assertIn("No space left", result.stderr)
