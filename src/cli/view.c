@@ -79,13 +79,19 @@ static int by_pid(const void *left, const void *right)
     return a->pid != b->pid ? a->pid - b->pid : a->card - b->card;
 }
 
-/* NVML's figure for a process includes its context, which the ledger's does not. */
-static uint64_t held_in_all(const struct gpu *gpu, const struct view_row *row)
+/* NVML's figure for a process includes its context, which the ledger's does not. But in a container
+ * NVML lists no pids, or those of the host. */
+static uint64_t held_by_others(const struct view *view, const struct view_card *card)
 {
+    const struct gpu *gpu = &card->gpu;
+    uint64_t listed = 0;
+
+    if (gpu->used == GPU_UNKNOWN)
+        return GPU_UNKNOWN;
     for (int i = 0; i < gpu->holder_count; i++)
-        if (gpu->holders[i].pid == row->pid && gpu->holders[i].bytes != GPU_UNKNOWN)
-            return gpu->holders[i].bytes;
-    return row->usage.vram;
+        if (gpu->holders[i].bytes != GPU_UNKNOWN && view_has_process(view, gpu->holders[i].pid))
+            listed += gpu->holders[i].bytes;
+    return gpu->used - MIN(gpu->used, listed ? listed : card->vram);
 }
 
 static void add_to_card(struct view *view, struct view_row *row, const struct view *previous)
@@ -100,8 +106,6 @@ static void add_to_card(struct view *view, struct view_row *row, const struct vi
     card->vram += row->usage.vram;
     card->spilled += row->usage.spilled;
     card->migration_rate += row->migration_rate;
-    if (card->others != GPU_UNKNOWN)
-        card->others -= MIN(card->others, held_in_all(&card->gpu, row));
 }
 
 struct view *view_read(const struct view *previous)
@@ -116,11 +120,11 @@ struct view *view_read(const struct view *previous)
     add_jobs(view);
     view->taken_ms = clock_ms(CLOCK_MONOTONIC);
     qsort(view->rows, view->row_count, sizeof *view->rows, by_pid);
-    for (int i = 0; i < view->card_count; i++)
-        view->cards[i].others = view->cards[i].gpu.used;
     for (int i = 0; i < view->row_count; i++)
         if (view->rows[i].card >= 0)
             add_to_card(view, &view->rows[i], previous);
+    for (int i = 0; i < view->card_count; i++)
+        view->cards[i].others = held_by_others(view, &view->cards[i]);
     return view;
 }
 

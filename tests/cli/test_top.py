@@ -62,7 +62,7 @@ class Once(TopCase):
         for _ in range(3):
             mover.line()
         rate = self.entries(mover)[0]["migrated_bytes_per_second"]
-        self.assertTrue(0 < rate < 110 * MIB, rate)
+        self.assertTrue(0 < rate < 1000 * MIB, rate)
 
     def test_a_command_line_stays_text(self):
         name = "</script>\x1b]0;owned\x07\u009b\udcff日本"

@@ -171,12 +171,14 @@ class Endings(JobCase):
             return self.start(LEDGER_PUPPET, "card 0", f"churn {2**60}", env=job.env)
 
         workers = [worker() for _ in range(3)]
-        for _ in range(200):
+        for turn in range(200):
             time.sleep(chance.uniform(0, 0.004))
             victim = workers.pop(chance.randrange(len(workers)))
             self.assertIsNone(victim.poll(), victim.said())
             victim.stop()
             workers.append(worker())
+            if turn % 4 == 0:
+                workers[-1].line()  # however slow the machine, some get to work
         for each in workers:
             each.stop()
 
