@@ -157,6 +157,14 @@
     X(cuLaunchCooperativeKernelMultiDevice, ALONE, 9000, GATED, \
       (CUDA_LAUNCH_PARAMS *launches, unsigned count, unsigned flags), (launches, count, flags), \
       launch_on_several) \
+    X(cuGraphAddMemcpyNode, ALONE, 10000, GATED, \
+      (CUgraphNode *out, CUgraph graph, const CUgraphNode *after, size_t count, \
+       const CUDA_MEMCPY3D *copy, CUcontext context), (out, graph, after, count, copy, context), \
+      add_copy) \
+    X(cuGraphAddMemsetNode, ALONE, 10000, GATED, \
+      (CUgraphNode *out, CUgraph graph, const CUgraphNode *after, size_t count, \
+       const CUDA_MEMSET_NODE_PARAMS *fill, CUcontext context), \
+      (out, graph, after, count, fill, context), add_fill) \
     X(cuGraphInstantiate, ALONE, 10000, RETRIED, \
       (CUgraphExec *out, CUgraph graph, CUgraphNode *culprit, char *log, size_t log_size), \
       (out, graph, culprit, log, log_size), INSTANTIATE) \
@@ -416,6 +424,9 @@
     X(cuKernelGetName, (const char **out, CUkernel kernel)) \
     X(cuFuncGetParamInfo, (CUfunction function, size_t index, size_t *offset, size_t *size)) \
     X(cuKernelGetParamInfo, (CUkernel kernel, size_t index, size_t *offset, size_t *size)) \
+    X(cuGraphDestroy, (CUgraph graph)) \
+    X(cuGraphAddChildGraphNode, \
+      (CUgraphNode *out, CUgraph graph, const CUgraphNode *after, size_t count, CUgraph child)) \
     X(cuGraphGetNodes, (CUgraph graph, CUgraphNode *nodes, size_t *count)) \
     X(cuGraphNodeGetType, (CUgraphNode node, unsigned *out)) \
     X(cuGraphKernelNodeGetParams_v2, (CUgraphNode node, CUDA_KERNEL_NODE_PARAMS *out)) \

@@ -2,11 +2,20 @@
 
 #include <stdlib.h>
 
+#include "heap/contexts.h"
 #include "heap/heat.h"
 #include "heap/internal.h"
 #include "heap/split.h"
 
 static void survey_nodes(CUgraphExec exec, CUgraph graph);
+
+struct transfer graph_fill_of(const CUDA_MEMSET_NODE_PARAMS *fill)
+{
+    if (!fill)
+        return (struct transfer){0};
+    return transfer_fill(fill->dst, fill->pitch, fill->value, fill->elementSize, fill->width,
+                         fill->height);
+}
 
 static void survey_transfer(CUgraphExec exec, struct transfer transfer)
 {
@@ -42,8 +51,7 @@ static void survey_node(CUgraphExec exec, CUgraphNode node)
         survey_transfer(exec, transfer_of(&copy));
     if (type == CU_GRAPH_NODE_TYPE_MEMSET &&
         cu.cuGraphMemsetNodeGetParams(node, &fill) == CUDA_SUCCESS)
-        survey_transfer(exec, transfer_fill(fill.dst, fill.pitch, fill.value, fill.elementSize,
-                                            fill.width, fill.height));
+        survey_transfer(exec, graph_fill_of(&fill));
     if (type == CU_GRAPH_NODE_TYPE_GRAPH &&
         cu.cuGraphChildGraphNodeGetGraph(node, &child) == CUDA_SUCCESS)
         survey_nodes(exec, child);
@@ -69,4 +77,37 @@ void graph_survey(CUgraphExec exec, CUgraph graph)
         return;
     heat_graph_forget(exec);
     survey_nodes(exec, graph);
+}
+
+static CUresult capture_pieces(struct transfer transfer, CUgraph *out)
+{
+    CUstream stream;
+    CUresult rc = cu.cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING);
+    if (rc != CUDA_SUCCESS)
+        return rc;
+
+    contexts_lock_changes();
+    rc = cu.cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_RELAXED);
+    if (rc == CUDA_SUCCESS) {
+        rc = split_submit(transfer, stream, false);
+        CUresult ended = DRIVER_INSIST(cu.cuStreamEndCapture(stream, out));
+        rc = rc == CUDA_SUCCESS ? ended : rc;
+    }
+    contexts_unlock();
+    (void)DRIVER_INSIST(cu.cuStreamDestroy_v2(stream));
+    return rc;
+}
+
+CUresult graph_node_added(CUresult rc, struct transfer transfer, struct node_place place)
+{
+    CUgraph pieces = NULL;
+
+    split_pin(&transfer);
+    if (rc != CUDA_ERROR_INVALID_VALUE || !split_inspect(&transfer))
+        return rc;
+    if (capture_pieces(transfer, &pieces) == CUDA_SUCCESS)
+        rc = cu.cuGraphAddChildGraphNode(place.out, place.graph, place.after, place.count, pieces);
+    if (pieces)
+        (void)DRIVER_INSIST(cu.cuGraphDestroy(pieces));
+    return rc;
 }

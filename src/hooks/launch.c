@@ -38,6 +38,22 @@ static CUresult launch_on_several(REAL(cuLaunchCooperativeKernelMultiDevice),
     return rc;
 }
 
+static CUresult add_copy(REAL(cuGraphAddMemcpyNode), CUgraphNode *out, CUgraph graph,
+                         const CUgraphNode *after, size_t count, const CUDA_MEMCPY3D *copy,
+                         CUcontext context)
+{
+    return graph_node_added(real(out, graph, after, count, copy, context), transfer_of(copy),
+                            (struct node_place){out, graph, after, count});
+}
+
+static CUresult add_fill(REAL(cuGraphAddMemsetNode), CUgraphNode *out, CUgraph graph,
+                         const CUgraphNode *after, size_t count,
+                         const CUDA_MEMSET_NODE_PARAMS *fill, CUcontext context)
+{
+    return graph_node_added(real(out, graph, after, count, fill, context), graph_fill_of(fill),
+                            (struct node_place){out, graph, after, count});
+}
+
 static CUresult surveyed(CUresult rc, const CUgraphExec *exec, CUgraph graph)
 {
     if (rc == CUDA_SUCCESS)
