@@ -37,7 +37,9 @@ CUresult cuMemAllocPitch_v2(CUdeviceptr *address, size_t *pitch, size_t width, s
 static struct region *region_starting(uint64_t address, uint32_t kinds)
 {
     struct region *region = region_at(address);
-    return region && region->base == address && kinds & BIT(region->kind) ? region : NULL;
+    return region && !region->doomed && region->base == address && kinds & BIT(region->kind)
+               ? region
+               : NULL;
 }
 
 /* Waiting gives up the lock, so the region is looked up again. */

@@ -28,6 +28,7 @@ struct region {
     uint32_t readable, writable; /* By place, where there is no owning context. */
     bool absent;                 /* Stream order has freed it, or has not yet allocated it. */
     bool claimed;                /* A stream-ordered allocation that the program has not freed. */
+    bool doomed;                 /* A plain allocation whose cuMemFreeAsync is queued. */
     bool sync_memops;
     struct store *store;
     struct context *context;

@@ -247,8 +247,7 @@ CUresult cuLibraryLoadFromFile(CUlibrary *handle, const char *path, CUjit_option
 CUresult cuModuleUnload(CUmodule handle)
 {
     ENTER_MODULE(handle, MODULE, module);
-    struct context *context = module->context;
-    REQUIRE_ELSE(context, NOT_PERMITTED);
+    REQUIRE_ELSE(module->context, NOT_PERMITTED);
     destroy(module);
     return CUDA_SUCCESS;
 }

@@ -184,11 +184,12 @@ CUresult cuMemFreeAsync(CUdeviceptr address, CUstream handle)
     struct region *region = region_at(address);
     REQUIRE(region && region->base == address);
     REQUIRE(stream->capture ? region->kind == GRAPH_OWNED
-                            : region->claimed || (region->kind == PLAIN && region->refs == 1));
+                            : region->claimed || (region->kind == PLAIN && !region->doomed));
     TRY(capture_forbid_implicit(stream));
     struct op *op = op_create(OP_FREE, 0);
     op->region = region;
-    region->refs += region->kind != PLAIN;
+    region->doomed = region->kind == PLAIN; /* The op then takes the only reference. */
+    region->refs += !region->doomed;
     if (!stream->capture && region->claimed)
         pool_unclaim(region);
     return queue_submit(stream, op);
