@@ -15,10 +15,16 @@ struct capture {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, capture) captures;
 static atomic_uint count;
+static atomic_bool ever;
 
 bool capture_any(void)
 {
     return count != 0;
+}
+
+bool capture_ever(void)
+{
+    return ever;
 }
 
 bool capture_includes(CUstream stream)
@@ -40,6 +46,7 @@ void capture_began(CUstream stream)
     pthread_mutex_lock(&lock);
     LIST_INSERT_HEAD(&captures, capture, link);
     count++;
+    ever = true;
     pthread_mutex_unlock(&lock);
 }
 

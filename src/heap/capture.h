@@ -6,6 +6,7 @@
 #include "driver/driver.h"
 
 bool capture_any(void);
+bool capture_ever(void);
 bool capture_includes(CUstream stream);
 
 /* Call under contexts_lock_changes, so that no wait is in progress. */

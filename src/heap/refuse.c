@@ -3,30 +3,64 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/say.h"
 #include "heap/capture.h"
 
 /* Once a job has spilled, its demand must grow by this much before it is refused again. */
 #define NEW_DEMAND (512 * MIB)
-/* Each refusal raises the mark by at least this, so that a steady job settles even if its cache
- * needs more than its tensors do. */
+/* Being refused the same size again shows a job that asks back what it was made to free. Each such
+ * refusal raises the mark by this, so that a steady job settles even if its cache needs more than
+ * its tensors do. A job whose sizes keep changing gets no such allowance. */
 #define LEAST_RISE (256 * MIB)
+
+enum { REMEMBERED = 64 };
+
+/* Set once PyTorch has failed to ask again. */
+static atomic_bool given_up;
 
 static _Thread_local struct {
     bool will_retry; /* the current caller does, when refused */
     bool refused;    /* the current request */
+    bool needless;   /* that refusal, had we only wanted to place the bytes */
     bool retrying;   /* since a refusal */
 } thread;
 
-static bool caches(void)
+static bool is_on(const char *variable)
 {
-    const char *off = getenv("PYTORCH_NO_CUDA_MEMORY_CACHING");
+    const char *value = getenv(variable);
 
-    return !off || strcmp(off, "0") == 0;
+    return value && *value && strcmp(value, "0") != 0;
+}
+
+static bool pytorch_retries(void)
+{
+    /* Older releases take any value of their variable, even 0, to mean "no cache". */
+    return !given_up && !getenv("PYTORCH_NO_CUDA_MEMORY_CACHING") && !is_on("OVERSPILL_KEEP_CACHE");
+}
+
+/* PyTorch 2.12 and older do not retry while a private pool is in use, and no driver call shows when
+ * that is. torch.compile's CUDA graphs warm up in one, which they set up with an empty capture. */
+static bool may_be_in_private_pool(void)
+{
+    return capture_any() || (capture_ever() && caller_has_library("libtriton"));
+}
+
+/* Under the heap lock. */
+static bool refused_before(size_t bytes)
+{
+    static size_t sizes[REMEMBERED];
+    static unsigned next;
+
+    for (int i = 0; i < REMEMBERED; i++)
+        if (sizes[i] == bytes)
+            return true;
+    sizes[next++ % REMEMBERED] = bytes;
+    return false;
 }
 
 void refuse_note_caller(enum caller caller)
 {
-    thread.will_retry = caller == CALLER_PYTORCH_CACHE && caches();
+    thread.will_retry = caller == CALLER_PYTORCH_CACHE && pytorch_retries();
     thread.refused = false;
 }
 
@@ -34,7 +68,7 @@ bool refuse_first(struct card *card, size_t bytes, bool could_spill)
 {
     size_t demand = card->bytes[TIER_VRAM] + card->bytes[TIER_HOST] + bytes;
 
-    if (!thread.will_retry || thread.refused || capture_any())
+    if (!thread.will_retry || thread.refused || may_be_in_private_pool())
         return thread.refused;
     if (thread.retrying) {
         if (could_spill && card->high_water < demand)
@@ -44,10 +78,12 @@ bool refuse_first(struct card *card, size_t bytes, bool could_spill)
     if (could_spill && card->bytes[TIER_HOST]) {
         if (demand <= card->high_water + NEW_DEMAND)
             return false;
-        card->high_water += LEAST_RISE;
+        if (refused_before(bytes))
+            card->high_water += LEAST_RISE;
     }
     ledger_count(card->ledger, LEDGER_CACHE_REFUSALS, 1);
     thread.refused = thread.retrying = true;
+    thread.needless = could_spill;
     return true;
 }
 
@@ -60,4 +96,14 @@ void refuse_request_ended(void)
 {
     if (thread.will_retry && !thread.refused)
         thread.retrying = false;
+}
+
+void refuse_note_memory_query(void)
+{
+    if (!thread.refused)
+        return;
+    thread.refused = thread.retrying = false;
+    if (thread.needless && !atomic_exchange(&given_up, true))
+        say("PyTorch gave up when asked to free its cache, as it does inside "
+            "torch.cuda.use_mem_pool. If the job fails, run it again with OVERSPILL_KEEP_CACHE=1.");
 }

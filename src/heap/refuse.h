@@ -23,4 +23,8 @@ bool refuse_pending(void);
  * is many cuMemCreate calls, and ends with cuMemSetAccess or a failure. */
 void refuse_request_ended(void);
 
+/* The program asked how much memory is free. Straight after a refusal, that is PyTorch writing its
+ * error message instead of retrying, so the process is never refused in this way again. */
+void refuse_note_memory_query(void);
+
 #endif

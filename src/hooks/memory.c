@@ -4,6 +4,7 @@
 #include "heap/peers.h"
 #include "heap/pool.h"
 #include "heap/query.h"
+#include "heap/refuse.h"
 #include "heap/vmm.h"
 #include "hooks/entry.h"
 
@@ -83,6 +84,7 @@ static CUresult memory_info(REAL(cuMemGetInfo_v2), size_t *free_bytes, size_t *t
 {
     CUresult rc = real(free_bytes, total_bytes);
 
+    refuse_note_memory_query();
     if (rc == CUDA_SUCCESS)
         heap_adjust_info(contexts_current_device(), free_bytes, total_bytes);
     return rc;

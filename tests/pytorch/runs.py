@@ -15,8 +15,9 @@ TIME_LIMIT = 240
 class TorchCase(unittest.TestCase):
     allocator = ""
 
-    def how(self):
-        return {"env": {"PYTORCH_CUDA_ALLOC_CONF": self.allocator}, "timeout": TIME_LIMIT}
+    def how(self, env=None):
+        env = {"PYTORCH_CUDA_ALLOC_CONF": self.allocator, **(env or {})}
+        return {"env": env, "timeout": TIME_LIMIT}
 
     def findings(self, result):
         self.assertEqual(result.returncode, 0, result.stderr)
@@ -25,7 +26,7 @@ class TorchCase(unittest.TestCase):
     def alone(self, scenario, **machine):
         return harness.alone(PYTHON, SCENARIOS, scenario, **machine, **self.how())
 
-    def overspill(self, scenario, **machine):
+    def overspill(self, scenario, env=None, **machine):
         """Returns what the scenario found, and overspill's summary."""
-        result = harness.overspill(PYTHON, SCENARIOS, scenario, **machine, **self.how())
+        result = harness.overspill(PYTHON, SCENARIOS, scenario, **machine, **self.how(env))
         return self.findings(result), result.summary

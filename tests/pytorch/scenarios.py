@@ -3,6 +3,7 @@
 Simulated kernels compute nothing, but copies move real bytes, so contents are checked with those.
 """
 
+import ctypes
 import json
 import os
 import random
@@ -154,6 +155,27 @@ def graph():
         replays.append(has_mark(target, seed))
         take(seed)
     return {"replays": replays, "intact": all_marked(blocks)}
+
+
+def private_pool():
+    """PyTorch does not retry a refused allocation here."""
+    errors = 0
+    with torch.cuda.use_mem_pool(pool := torch.cuda.MemPool()):
+        blocks = []
+        while len(blocks) < 24:
+            try:
+                blocks.append(mark(take(64), len(blocks)))
+            except torch.OutOfMemoryError:
+                errors += 1
+    return {"errors": errors, "intact": all_marked(blocks), "used": bool(pool.snapshot())}
+
+
+def compiled_graph_warm_up():
+    """What torch.compile(mode="reduce-overhead") does before it first runs a model."""
+    ctypes.CDLL(os.environ["TRITON_STAND_IN"])
+    with torch.cuda.graph(torch.cuda.CUDAGraph()):
+        pass
+    return private_pool()
 
 
 def data_loader():
