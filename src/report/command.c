@@ -1,5 +1,6 @@
 #include <errno.h>
 #include <getopt.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -63,6 +64,8 @@ static bool write_page(const char *path, const struct history *history)
     bool failed = ferror(out);
     if ((to_file ? fclose(out) : fflush(out)) != 0 || failed)
         return fail("write", path, strerror(errno));
+    if (history->damaged_lines)
+        say("damaged lines in the recording that were skipped: %" PRIu64, history->damaged_lines);
     if (to_file)
         say("%s. Open %s in a browser to see more.", verdict_of(history).headline,
             text_printable(shown, sizeof shown, path));

@@ -245,7 +245,10 @@ CASES = {
     "Numba": ("CudaAPIError: [2] Call to cuMemAlloc results in CUDA_ERROR_OUT_OF_MEMORY\n", GPU),
     "Thrust": ("what(): std::bad_alloc: cudaErrorMemoryAllocation: out of memory\n", GPU),
     "CTranslate2": ("RuntimeError: CUDA failed with error out of memory\n", GPU),
-    "Paddle": ("Out of memory error on GPU 1. Cannot allocate 1.500000GB memory on GPU 1\n", gpu_oom(1536 * MIB, 1)),
+    "Paddle": (
+        "Out of memory error on GPU 1. Cannot allocate 1.500000GB memory on GPU 1\n",
+        gpu_oom(1536 * MIB, 1),
+    ),
     "Blender": ("Error: System is out of GPU memory\n", GPU),
     "ffmpeg": (
         "[hevc_nvenc @ 0x5e1] CreateInputBuffer failed: out of memory (10)\n"
