@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
 from bench import support
 from tests import harness
@@ -23,60 +23,75 @@ BOUND_TARGET = 1.1
 SPEEDUP_TARGET = 5  # at 4096 tokens
 
 
-class Case(NamedTuple):
-    percent: int
-    batch: int
-    length: int
-
-    @property
-    def layers(self) -> int:
-        return math.ceil((CARD * self.percent / 100 - EMBEDDINGS) / LAYER)
+# Sequences and their length. Attention rereads its operands too, the more the longer they are.
+SHAPES = [(1, 576), (8, 512), (1, 4096)]
 
 
 def run(
-    case: Case,
+    layers: int,
     policy: str | None = None,
+    shapes: Sequence[tuple[int, int]] = SHAPES,
     card: int = CARD,
     sim: Sequence[str] = (),
     extra: Sequence[object] = (),
-) -> dict[str, float]:
+) -> list[dict[str, float]]:
     clock = [] if harness.ON_CARD else ["-m", "simcost"]
-    shape = ["--layers", case.layers, "--batch", case.batch, "--length", case.length]
-    steps = 5 if policy == "auto" else 2  # The last one counts, and migration takes a few.
     options = None
     if policy:
         options = ["--policy", policy, *(["--vram", str(CARD)] if harness.ON_CARD else [])]
-    command = [PYTHON, *clock, JOB, *shape, "--steps", steps, *extra]
+    words = [f"{batch}x{length}" for batch, length in shapes]
+    command = [PYTHON, *clock, JOB, *words, "--layers", layers, *extra]
     job = support.run_job(command, options, f"{card // MIB}M", ["--ram", "128G", *sim])
-    result: dict[str, float] = json.loads(job.output.splitlines()[-1])
-    return result
+    return [json.loads(line) for line in job.output.splitlines()[-len(shapes) :]]
 
 
-def measure(case: Case) -> tuple[list[str], bool]:
-    roomy = run(case, card=80 * GIB)
-    room = CARD - CONTEXT - EMBEDDINGS - 2 * LAYER - roomy["working_bytes"]
-    swap = run(case, extra=["--resident", max(int(room // LAYER), 0)])["seconds"]
-    spill, stage, auto = (run(case, policy)["seconds"] for policy in ("spill", "stage", "auto"))
-    # Only the simulator can run the same placement with kernels that never reread.
-    bound = None if harness.ON_CARD else run(case, "spill", sim=["--reread", "0"])["seconds"]
+def seconds(results: list[dict[str, float]]) -> list[float]:
+    return [result["seconds"] for result in results]
 
-    speedup = SPEEDUP_TARGET if case.batch * case.length >= 4096 else 1
-    met = spill / stage >= speedup and (not bound or stage / bound <= BOUND_TARGET)
-    row = [f"{case.percent}%", f"{case.batch} x {case.length}"]
-    row += [
-        f"{each:.2f}" if each else "-"
-        for each in (roomy["seconds"], bound, spill, stage, auto, swap, bound and stage / bound)
+
+def swapping(layers: int, roomy: list[dict[str, float]]) -> list[float]:
+    """With as many layers resident as each shape's activations leave room for."""
+    room = CARD - CONTEXT - EMBEDDINGS - 2 * LAYER
+    resident = {
+        shape: max(int((room - result["working_bytes"]) // LAYER), 0)
+        for shape, result in zip(SHAPES, roomy)
+    }
+    times = []
+    for count, shapes in itertools.groupby(SHAPES, resident.__getitem__):
+        times += seconds(run(layers, shapes=list(shapes), extra=["--resident", count]))
+    return times
+
+
+def measure(percent: int) -> Iterator[tuple[list[str], bool]]:
+    layers = math.ceil((CARD * percent / 100 - EMBEDDINGS) / LAYER)
+    roomy = run(layers, card=80 * GIB)
+    columns = [
+        seconds(roomy),
+        # Only the simulator can run the same placement with kernels that never reread.
+        [0.0] * len(SHAPES)
+        if harness.ON_CARD
+        else seconds(run(layers, "spill", sim=["--reread", "0"])),
+        seconds(run(layers, "spill")),
+        seconds(run(layers, "stage")),
+        seconds(run(layers, "auto", extra=["--steps", 4])),  # Migration takes a few to settle.
+        swapping(layers, roomy),
     ]
-    row += [f"{each:.1f}" for each in (spill / stage, stage / swap, auto / swap)]
-    return [*row, support.verdict(met)], met
+    for (batch, length), *times in zip(SHAPES, *columns):
+        _, bound, spill, stage, auto, swap = times
+        over_bound = stage / bound if bound else 0
+        speedup = SPEEDUP_TARGET if batch * length >= 4096 else 1
+        met = spill / stage >= speedup and over_bound <= BOUND_TARGET
+        row = [f"{percent}%", f"{batch} x {length}"]
+        row += [f"{each:.2f}" if each else "-" for each in (*times, over_bound)]
+        row += [f"{each:.1f}" for each in (spill / stage, stage / swap, auto / swap)]
+        yield [*row, support.verdict(met)], met
 
 
 def main() -> bool:
     if not PYTHON.exists():
         print("stage_lora was skipped: it needs `make torch`.\n")
         return True
-    shapes = [(1, 576), (8, 512), (1, 4096)]
-    results = [measure(Case(percent, *shape)) for percent in (125, 200) for shape in shapes]
+    results = [*measure(125), *measure(200)]
     header = ["Weights", "Tokens", "Big card", "Bound", "spill", "stage", "auto", "Swapping"]
     header += ["stage / bound", "spill / stage", "stage / swapping", "auto / swapping", "Targets"]
     title = f"A LoRA step with {CARD // GIB} GiB of VRAM, in seconds"

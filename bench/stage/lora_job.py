@@ -1,4 +1,4 @@
-"""A LoRA fine-tune of a Llama, with gradient checkpointing. Prints JSON with a step's GPU time.
+"""A LoRA fine-tune of a Llama, with gradient checkpointing. Prints each shape's step time.
 
 With --resident, the other layers' frozen weights are swapped in by hand, as trainers do it.
 """
@@ -72,31 +72,40 @@ def build(layers: int, resident: int) -> tuple[Any, BlockSwap | None]:
     return model.train(), swap
 
 
+def step(model: Any, swap: BlockSwap | None, optimizer: Any, tokens: torch.Tensor) -> float:
+    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    start.record()
+    loss = model(tokens, labels=tokens).loss
+    if swap:
+        swap.direction = -1
+    loss.backward()
+    if swap:
+        swap.direction = 1
+    optimizer.step()
+    optimizer.zero_grad()
+    end.record()
+    end.synchronize()
+    return float(start.elapsed_time(end)) / 1000
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("layers", "resident", "batch", "length", "steps"):
-        parser.add_argument(f"--{name}", type=int, required=name != "resident")
+    parser.add_argument("shapes", nargs="+", metavar="BATCHxLENGTH")
+    parser.add_argument("--layers", type=int, required=True)
+    parser.add_argument("--resident", type=int, help="layers that stay in VRAM (all)")
+    parser.add_argument("--steps", type=int, default=2, help="for each shape; the last is timed")
     args = parser.parse_args()
     model, swap = build(args.layers, args.layers if args.resident is None else args.resident)
     weights = torch.cuda.memory_reserved()
     optimizer = torch.optim.AdamW([each for each in model.parameters() if each.requires_grad])
-    tokens = torch.randint(32000, (args.batch, args.length)).cuda()
 
-    for _ in range(args.steps):
-        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-        start.record()
-        loss = model(tokens, labels=tokens).loss
-        if swap:
-            swap.direction = -1
-        loss.backward()
-        if swap:
-            swap.direction = 1
-        optimizer.step()
-        optimizer.zero_grad()
-        end.record()
-        end.synchronize()
-    working = torch.cuda.max_memory_reserved() - weights
-    print(json.dumps({"seconds": start.elapsed_time(end) / 1000, "working_bytes": working}))
+    for shape in args.shapes:
+        torch.cuda.empty_cache()
+        torch.cuda.reset_peak_memory_stats()
+        tokens = torch.randint(32000, [int(size) for size in shape.split("x")]).cuda()
+        seconds = [step(model, swap, optimizer, tokens) for _ in range(args.steps)]
+        working = torch.cuda.max_memory_reserved() - weights
+        print(json.dumps({"seconds": seconds[-1], "working_bytes": working}))
 
 
 if __name__ == "__main__":

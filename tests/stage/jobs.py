@@ -229,7 +229,7 @@ class Job:
     def failing_calls(self):
         """Fails the first, second... driver call of one product, until there is none left."""
         product = self.product(beta=0.5)
-        self.run(dataclasses.replace(product, alpha=0, beta=1))
+        self.run(product)
         original = self.gpu.read(product.c.address, MATRIX)
         last_failure = self.gpu.cu.simgpu_last_failure
         last_failure.restype = ctypes.c_char_p
@@ -248,7 +248,7 @@ class Job:
 
     def ever_larger(self):
         """Fills the card, and prints what staging ever larger operands takes from it, in MiB."""
-        self.gpu.allocate(self.gpu.free_bytes() + 64 * MIB)
+        self.gpu.allocate(self.gpu.free_bytes() - 16 * MIB)
         arena = self.gpu.allocate(768 * MIB)
         self.run(Product(*[Matrix(arena, g.F32, 1, 1)] * 3))
         stats = (c_uint64 * 32)()

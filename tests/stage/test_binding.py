@@ -7,6 +7,7 @@ from tests.stage import support
 from tests.stage.jobs import MATRIX
 
 PRODUCT = 3 * MATRIX
+BUNDLED = {"LD_LIBRARY_PATH": str(harness.PROGRAMS)}
 
 
 def clients(how, *names):
@@ -26,10 +27,12 @@ class Binding(support.StageTest):
                 self.assertEqual(self.staged_bytes(clients(how, 12, 11, 13)), products * PRODUCT)
 
     def test_two_copies_of_one_version(self):
-        self.assertEqual(self.staged_bytes(clients("private", 12, "_bundled12")), 4 * PRODUCT)
+        command = clients("private", 12, "_bundled12")
+        self.assertEqual(self.staged_bytes(command, env=BUNDLED), 4 * PRODUCT)
 
     def test_an_unknown_version_is_left_alone(self):
-        self.assertEqual(self.staged_bytes(clients("private", "_bundled14", 13)), 2 * PRODUCT)
+        command = clients("private", "_bundled14", 13)
+        self.assertEqual(self.staged_bytes(command, env=BUNDLED), 2 * PRODUCT)
 
     def test_an_interposer_after_ours_still_sees_the_calls(self):
         env = {"LD_PRELOAD": f"{harness.PROGRAMS}/libstage_tracer.so"}
