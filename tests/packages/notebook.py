@@ -31,7 +31,8 @@ def run_cell(code):
     texts = []
 
     def on_output(message):
-        text = message["content"].get("text") or message["content"].get("ename", "")
+        content = message["content"]
+        text = content["text"] if content.get("name") == "stdout" else content.get("ename", "")
         texts.append(text)
         if "waiting" in text:
             manager.interrupt_kernel()

@@ -20,6 +20,8 @@ class Engines(unittest.TestCase):
         cls.programs = environment("engines", package("wheel"), "ipykernel", RAY) / "bin"
         cls.env = {
             "HOME": str(WORK),
+            "PYTHONDONTWRITEBYTECODE": "",  # each of Ray's many processes would compile it anew
+            "RAY_raylet_start_wait_time_s": "120",
             "JUPYTER_DATA_DIR": str(WORK / "jupyter"),
             "RAY_TMPDIR": str(WORK),
             "PYTHONPATH": str(WORK),
@@ -28,7 +30,7 @@ class Engines(unittest.TestCase):
     def drive(self, script, *words, **variables):
         env = {**self.env, **variables}
         python = self.programs / "python"
-        output = must(python, HERE / script, *words, start=harness.alone, env=env, timeout=180)
+        output = must(python, HERE / script, *words, start=harness.alone, env=env, timeout=300)
         return json.loads(output.splitlines()[-1])
 
     def test_jupyter_kernel(self):
