@@ -1,7 +1,7 @@
 /* The kernels that are known by name. They use only what simgpu.h offers to any stand-in. */
 #include "driver/module.h"
 
-enum { BATCH = 4096, STRIDE = 64 * BATCH };
+enum { BATCH = 4096, PAGE_WORDS = 1024 };
 
 /* Each argument of a built-in kernel starts at a multiple of 8 bytes. */
 static uint64_t argument(const void *args, int index)
@@ -19,25 +19,38 @@ static uint32_t pattern(uint32_t seed, uint64_t index)
     return seed + (uint32_t)index * 2654435761U;
 }
 
+/* Not inlined, so that its buffers are not in every frame of the recursion. */
+__attribute__((noinline)) static void add_page(struct simgpu_work *work, uint64_t to, uint64_t from,
+                                               uint64_t count)
+{
+    uint32_t sums[PAGE_WORDS], terms[PAGE_WORDS];
+    simgpu_read(work, sums, to, 4 * count);
+    simgpu_read(work, terms, from, 4 * count);
+    for (uint64_t j = 0; j < count; j++)
+        sums[j] += terms[j];
+    simgpu_write(work, to, sums, 4 * count);
+}
+
+/* Halves the range, so that the time goes with the bytes that were ever written. */
+static void add_written(struct simgpu_work *work, uint64_t to, uint64_t from, uint64_t count)
+{
+    if (simgpu_untouched(work, from, 4 * count))
+        return;
+    if (count <= PAGE_WORDS) {
+        add_page(work, to, from, count);
+        return;
+    }
+    uint64_t half = (count / PAGE_WORDS + 1) / 2 * PAGE_WORDS;
+    add_written(work, to, from, half);
+    add_written(work, to + 4 * half, from + 4 * half, count - half);
+}
+
 static void add(struct simgpu_work *work, uint64_t to, uint64_t from, uint64_t count)
 {
     simgpu_touch(work, from, 4 * count, 1);
     simgpu_touch(work, to, 4 * count, 1);
     simgpu_touch(work, to, 4 * count, 1);
-    if (simgpu_untouched(work, from, 4 * count))
-        return;
-    uint32_t sums[BATCH], terms[BATCH];
-    for (uint64_t i = 0, n; i < count; i += n) {
-        n = smaller(count - i, STRIDE);
-        if (i % STRIDE == 0 && simgpu_untouched(work, from + 4 * i, 4 * n))
-            continue;
-        n = smaller(n, BATCH);
-        simgpu_read(work, sums, to + 4 * i, 4 * n);
-        simgpu_read(work, terms, from + 4 * i, 4 * n);
-        for (uint64_t j = 0; j < n; j++)
-            sums[j] += terms[j];
-        simgpu_write(work, to + 4 * i, sums, 4 * n);
-    }
+    add_written(work, to, from, count);
 }
 
 static void add_to_word(struct simgpu_work *work, uint64_t address, uint32_t amount)

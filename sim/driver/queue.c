@@ -102,11 +102,11 @@ static void settle(struct stream *stream)
         stream->ns = larger(stream->ns, larger(op->issued_ns, op->fence->ns));
         if (op->kind == OP_SIGNAL) {
             op->fence->reached = true;
+            op->fence->stream = NULL;
             op->fence->ns = stream->ns;
         }
     }
     stream->polled &= stream->head != NULL;
-    free_if_done(stream);
 }
 
 static void finish(struct stream *stream)
@@ -114,6 +114,7 @@ static void finish(struct stream *stream)
     stream->running = false;
     pop(stream);
     settle(stream);
+    free_if_done(stream);
     call_wake();
 }
 
@@ -159,6 +160,7 @@ static enum step step(struct stream *stream)
         return BUSY;
     if (op->fence) {
         settle(stream);
+        free_if_done(stream);
         return STEPPED;
     }
     stream->running = true;
@@ -193,6 +195,8 @@ static bool step_any(void)
 bool fence_advance(struct fence *fence)
 {
     while (!fence->reached) {
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a fence's stream lives until it is reached.
+         */
         enum step result = step(fence->stream);
         if (result == BUSY || (result == STUCK && !step_any()))
             break;

@@ -39,14 +39,14 @@ struct simgpu_kernel {
     const char *name;
     const struct simgpu_param *params;
     uint32_t param_count;
+    /* Local memory per thread. The first launch grows the context's VRAM to hold it. */
+    uint32_t local_bytes;
     /* Runs when something waits for the launch, with no lock held; it must not call CUDA. `args`
      * holds the arguments, laid out as `params` says. NULL: the kernel costs only a launch. */
     void (*run)(struct simgpu_work *work, const void *args, void *user);
     void *user;
     /* Optional. The launch stays in flight, and `run` waits, until this returns true. */
     bool (*ready)(struct simgpu_work *work, const void *args, void *user);
-    /* Local memory per thread. The first launch grows the context's VRAM to hold it. */
-    uint32_t local_bytes;
 };
 
 /* Copies the description. It applies to functions looked up afterwards, and wins over PTX. */
