@@ -153,6 +153,12 @@ static void describe_failure(const struct findings *findings, const struct card_
         text_add(out, size, "There is no system RAM to spill into: %s", trial->said);
     } else if (trial->shortage == SHORTAGE_POLICY_OFF && findings->policy == POLICY_OFF) {
         text_add(out, size, "Spilling is switched off. Try `unset OVERSPILL_POLICY`.");
+    } else if (trial->shortage == SHORTAGE_POLICY_OFF) {
+        text_add(out, size,
+                 "Nothing can spill from %s: the driver gave it neither kind of system RAM that "
+                 "overspill can use (cuMemCreate on the host, or pinned memory). Update the "
+                 "driver; in a container or a virtual machine, try outside it.",
+                 card->label);
     } else {
         text_add(out, size, "The test failed on %s while %s: %s.%s%s", card->label,
                  doing[trial->proof.step], trial->proof.failure,
@@ -180,10 +186,20 @@ static void warn_of_card(struct findings *findings, const struct card_findings *
              card->label, (double)speed / 1e9);
     if (trial->said[0])
         WARN(findings, "On %s: %s", card->label, trial->said);
-    if (trial->policy < asked && trial->proof.cuda_version >= FIRST_MIGRATING_CUDA &&
-        findings->in_container)
-        WARN(findings, "A container can block the calls that moving memory needs. Try "
-                       "`docker run --cap-add SYS_NICE`.");
+    if (trial->policy < asked && trial->proof.cuda_version < FIRST_MIGRATING_CUDA)
+        WARN(findings,
+             "With this driver, what spills from %s stays in RAM. Driver 555 or newer keeps the "
+             "busiest memory in VRAM, which is faster.",
+             card->label);
+    else if (trial->policy < asked)
+        WARN(findings,
+             "What spills from %s stays in RAM, which is slower: the driver failed the test of "
+             "backing GPU addresses with RAM (cuMemCreate) and moving them. %s",
+             card->label,
+             findings->in_container
+                 ? "A container can block that: try `docker run --cap-add SYS_NICE`."
+                 : "That can fail in virtual machines, and on computers with several NUMA nodes "
+                   "before driver 595.");
     if (trial->policy == POLICY_AUTO && !trial->proof.migrated_bytes)
         WARN(findings,
              "On %s the spilled memory did not move back to VRAM during the test, so "

@@ -13,26 +13,27 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#define BUFFER_BYTES (8 * MIB)
+#define BUFFER_BYTES (4 * MIB)
 #define WORDS (BUFFER_BYTES / sizeof(uint32_t))
 #define LINK_TEST_BYTES (32 * MIB)
 
-enum { LINK_TRIES = 4, MOVE_ROUNDS = 500, MOVE_MS = 2000 };
+enum { LINK_TRIES = 4, FEWEST_ROUNDS = 16, MOST_ROUNDS = 500, MOVE_MS = 2000 };
 
-#define PROOF_CALLS(X)                                                                            \
-    X(cuInit)                                                                                     \
-    X(cuDriverGetVersion)                                                                         \
-    X(cuGetErrorName)                                                                             \
-    X(cuDeviceGetCount)                                                                           \
-    X(cuDeviceGetName)                                                                            \
-    X(cuDeviceGetUuid_v2)                                                                         \
-    X(cuDeviceTotalMem_v2)                                                                        \
-    X(cuCtxCreate_v2)                                                                             \
-    X(cuCtxSynchronize)                                                                           \
-    X(cuModuleLoadData) X(cuModuleGetFunction) X(cuLaunchKernel) X(cuMemAlloc_v2) X(cuMemFree_v2) \
-        X(cuMemHostAlloc) X(cuMemFreeHost) X(cuMemcpyHtoD_v2) X(cuMemcpyDtoH_v2)                  \
-            X(cuMemcpyHtoDAsync_v2) X(cuEventCreate) X(cuEventRecord) X(cuEventSynchronize)       \
-                X(cuEventElapsedTime)
+#define PROOF_CALLS(X)                                                                    \
+    X(cuInit)                                                                             \
+    X(cuDriverGetVersion)                                                                 \
+    X(cuGetErrorName)                                                                     \
+    X(cuDeviceGetCount)                                                                   \
+    X(cuDeviceGetName)                                                                    \
+    X(cuDeviceGetUuid_v2)                                                                 \
+    X(cuDeviceTotalMem_v2)                                                                \
+    X(cuCtxCreate_v2)                                                                     \
+    X(cuCtxSynchronize)                                                                   \
+    X(cuModuleLoadData)                                                                   \
+    X(cuModuleGetFunction)                                                                \
+    X(cuLaunchKernel) X(cuMemAlloc_v2) X(cuMemFree_v2) X(cuMemHostAlloc) X(cuMemFreeHost) \
+        X(cuMemcpyHtoD_v2) X(cuMemcpyDtoH_v2) X(cuMemcpyHtoDAsync_v2) X(cuEventCreate)    \
+            X(cuEventRecord) X(cuEventSynchronize) X(cuEventElapsedTime)
 
 /* Unlike `cu`, these are what any program gets: the library's hooks. */
 static struct driver hooked;
@@ -191,8 +192,8 @@ static void move_home(struct work *work, CUdeviceptr ballast)
     uint64_t deadline = clock_ms(CLOCK_MONOTONIC) + MOVE_MS;
 
     MUST(cuMemFree_v2, ballast);
-    while (!figures().migrated && work->additions < MOVE_ROUNDS &&
-           clock_ms(CLOCK_MONOTONIC) < deadline)
+    while (!figures().migrated && work->additions < MOST_ROUNDS &&
+           (work->additions < FEWEST_ROUNDS || clock_ms(CLOCK_MONOTONIC) < deadline))
         add(work);
     add(work);
     verify(work);

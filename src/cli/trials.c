@@ -48,7 +48,9 @@ static struct runner start(const struct options *options, int ordinal)
         .output_fd = fd_above_streams(memfd_create("overspill-output", MFD_CLOEXEC)),
     };
 
+    /* doctor says these things in its own words. */
     job_mark_said(&runner.job, LEDGER_FIRST_SPILL);
+    job_mark_said(&runner.job, LEDGER_STEPPED_DOWN);
     if (runner.output_fd < 0 || ftruncate(runner.proof_fd, sizeof *runner.proof) != 0 ||
         (runner.proof = mmap(NULL, sizeof *runner.proof, PROT_READ, MAP_SHARED, runner.proof_fd,
                              0)) == MAP_FAILED ||

@@ -25,7 +25,7 @@ class Healthy(DoctorCase):
         found = self.doctor(env)
         self.assertTrue(found["ok"], found)
         card = next(card for card in found["gpus"] if card["cuda_index"] == 0)
-        self.assertEqual(card["test"]["spilled_bytes"], 16 * MIB)
+        self.assertEqual(card["test"]["spilled_bytes"], 8 * MIB)
         self.assertEqual(card["test"]["migrated_bytes"] > 0, found["policy"] == "auto")
         self.assertGreater(card["link_bytes_per_second"], 1e9)
         self.assertRegex(self.text(env), r"(?s)Driver .*passed.*Spilling works here")
@@ -35,7 +35,13 @@ class Healthy(DoctorCase):
         for version, policy in [("12.0", "stage"), ("12.4", "stage"), ("13.0", "auto")]:
             found = self.doctor(self.machine("2G", "--driver", version))
             self.assertEqual((found["cuda_version"], found["policy"]), (version, policy), found)
-            self.assertEqual("555" in " ".join(found["warnings"]), policy != "auto")
+            self.assertEqual("555" in " ".join(found["warnings"]), policy != "auto", found)
+
+    @simulator_only
+    def test_a_driver_that_cannot_move_memory_is_explained(self):
+        found = self.doctor(self.machine("2G", "--set", "host-vmm=denied"))
+        self.assertEqual((found["ok"], found["policy"]), (True, "stage"))
+        self.assertRegex(" ".join(found["warnings"]), "stays in RAM.*cuMemCreate")
 
     @simulator_only
     def test_both_numberings_and_who_holds_vram(self):

@@ -1,4 +1,4 @@
-"""`overspill COMMAND` as the command and its caller see it. No GPU is involved."""
+"""`overspill COMMAND` as the command and its caller see it."""
 
 import json
 import os
@@ -74,10 +74,29 @@ class Invisible(JobCase):
 class Installed(JobCase):
     def install(self, name):
         prefix = self.folder / name
-        for source, place in [(OVERSPILL, "bin"), (harness.LIBRARY, "libexec/overspill")]:
+        for place, sources in [
+            ("bin", [OVERSPILL]),
+            (
+                "libexec/overspill",
+                [harness.LIBRARY, harness.LIBRARY.with_name("overspill-selftest")],
+            ),
+        ]:
             (prefix / place).mkdir(parents=True)
-            shutil.copy(source, prefix / place)
+            for source in sources:
+                shutil.copy(source, prefix / place)
         return prefix
+
+    def test_spilling_is_the_same_from_a_path_with_spaces(self):
+        def verdict(command):
+            env = {"XDG_CACHE_HOME": str(self.folder)}
+            found = json.loads(
+                harness.alone(command, "doctor", "--json", gpus="2G", env=env).stdout
+            )
+            return found["ok"], found["policy"]
+
+        self.assertEqual(
+            verdict(self.install("My Tools") / "bin/overspill"), (True, verdict(OVERSPILL)[1])
+        )
 
     def test_any_path_works_through_a_link_to_the_command(self):
         for number, name in enumerate(["plain", "with space", "with:colon", "$ORIGIN"]):

@@ -191,7 +191,8 @@ class Endings(JobCase):
             [summary["peak_spilled_bytes"], summary["peak_vram_bytes"]], [48 * MIB] * 2
         )
         self.assertEqual(holders_of(job), [])
-        self.assertEqual(set(self.folder.rglob("*")), files)
+        # ThreadSanitizer has a file of its own for a moment at each start.
+        self.assertEqual(set(self.folder.rglob("*")) - set(self.folder.glob("tsan.*")), files)
         self.assertEqual(list(Path("/dev/shm").glob("*overspill*")), [])
 
 
