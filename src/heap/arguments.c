@@ -7,13 +7,9 @@
 
 enum { EXTRA_END, EXTRA_BUFFER, EXTRA_SIZE };
 
-/* A tiled kernel reads one operand again for each tile of the other. A launch does not say how
- * many tiles there are; this is typical of convolutions and attention. */
-enum { TILED_CROSSINGS = 6 };
-
 /* The parameters of one function that are wide enough to hold a pointer. */
 struct layout {
-    unsigned crossings;
+    enum policy_kernel kind;
     size_t count;
     struct wide_param {
         size_t index, size;
@@ -21,18 +17,6 @@ struct layout {
 };
 
 static struct map layouts;
-
-static bool is_tiled(const char *name)
-{
-    static const char *const words[] = {"gemm",  "cutlass",  "xmma",     "fprop",     "dgrad",
-                                        "wgrad", "conv2d",   "convolve", "fmha",      "flash",
-                                        "sdpa",  "winograd", "matmul",   "mul_mat_q", "attn"};
-
-    for (size_t i = 0; i < sizeof words / sizeof *words; i++)
-        if (strcasestr(name, words[i]))
-            return true;
-    return false;
-}
 
 /* A launch takes either kind of handle, and the other kind's queries refuse it. 0 past the end. */
 static size_t param_size(CUfunction function, bool is_kernel, size_t index)
@@ -74,7 +58,7 @@ static struct layout *describe(CUfunction function)
         if (size >= sizeof(CUdeviceptr))
             layout->params[layout->count++] = (struct wide_param){index, size};
     }
-    layout->crossings = count && is_tiled(name_of(function, is_kernel)) ? TILED_CROSSINGS : 1;
+    layout->kind = policy_kernel_named(name_of(function, is_kernel));
     return layout;
 }
 
@@ -124,7 +108,9 @@ void arguments_scan(const struct launch *launch, struct arguments *out)
     const struct layout *layout = launch->function ? layout_of(launch->function) : NULL;
 
     out->count = 0;
-    out->crossings = layout ? layout->crossings : 1;
+    out->reach = policy_kernel_reach(layout ? layout->kind : POLICY_UNKNOWN,
+                                     (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2],
+                                     launch->block[0] * launch->block[1] * launch->block[2]);
     if (launch->params && layout) {
         for (const struct wide_param *param = layout->params;
              param < layout->params + layout->count; param++)

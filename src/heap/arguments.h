@@ -6,13 +6,10 @@
 #define OVERSPILL_ARGUMENTS_H
 
 #include "heap/heat.h"
-#include "heap/internal.h"
-
-/* More than fit in the 4 KiB that nearly all kernels keep to. */
-enum { MAX_POINTERS = 512 };
+#include "heap/traffic.h"
 
 struct arguments {
-    unsigned crossings; /* of the link, by each operand that is in host RAM */
+    struct policy_reach reach;
     size_t count;
     CUdeviceptr pointers[MAX_POINTERS];
 };

@@ -2,24 +2,21 @@
 #include "heap/heat.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "heap/arguments.h"
 #include "heap/map.h"
 #include "heap/traffic.h"
 
-/* One operand of a graph's work. */
-struct use {
-    CUdeviceptr addr;
-    size_t bytes; /* 0 if only its start is known */
-    unsigned crossings;
+/* One launch or copy of a graph. */
+struct node {
+    struct node *next;
+    struct policy_reach reach;
+    size_t count;
+    CUdeviceptr pointers[];
 };
 
-struct graph_uses {
-    size_t count, capacity;
-    struct use uses[];
-};
-
-static struct map graphs;
+static struct map graphs;          /* to the first node of each */
 static struct arguments arguments; /* too large for a small thread's stack */
 static _Thread_local bool thread_muted;
 
@@ -30,9 +27,15 @@ void heat_launch(const struct launch *launch)
     heap_lock();
     if (traffic_matters()) {
         arguments_scan(launch, &arguments);
-        traffic_buffers(arguments.pointers, arguments.count, arguments.crossings);
+        traffic_charge(arguments.pointers, arguments.count, arguments.reach);
     }
     heap_unlock();
+}
+
+static struct policy_reach exactly(size_t bytes, unsigned crossings)
+{
+    return (struct policy_reach){
+        .least = bytes, .most = bytes, .total = bytes, .crossings = crossings};
 }
 
 void heat_range(CUdeviceptr addr, size_t bytes, unsigned crossings)
@@ -41,7 +44,7 @@ void heat_range(CUdeviceptr addr, size_t bytes, unsigned crossings)
         return;
     heap_lock();
     if (traffic_matters())
-        traffic_range(addr, bytes, crossings);
+        traffic_charge(&addr, 1, exactly(bytes, crossings));
     heap_unlock();
 }
 
@@ -55,59 +58,49 @@ bool heat_is_muted(void)
     return thread_muted;
 }
 
-static void remember(CUgraphExec exec, struct use use)
+static void remember(CUgraphExec exec, const CUdeviceptr *pointers, size_t count,
+                     struct policy_reach reach)
 {
-    struct graph_uses *graph = map_get(&graphs, (uintptr_t)exec);
+    struct node *node = need(sizeof *node + count * sizeof *pointers);
 
-    if (!graph || graph->count == graph->capacity) {
-        size_t count = graph ? graph->count : 0, capacity = 2 * count + 16;
-
-        graph = realloc(graph, sizeof *graph + capacity * sizeof *graph->uses);
-        if (!graph)
-            return; /* It was only a hint. */
-        graph->count = count;
-        graph->capacity = capacity;
-        need_put(&graphs, (uintptr_t)exec, graph);
-    }
-    graph->uses[graph->count++] = use;
+    *node = (struct node){map_get(&graphs, (uintptr_t)exec), reach, count};
+    memcpy(node->pointers, pointers, count * sizeof *pointers);
+    need_put(&graphs, (uintptr_t)exec, node);
 }
 
 void heat_graph_kernel(CUgraphExec exec, const struct launch *launch)
 {
     heap_lock();
     arguments_scan(launch, &arguments);
-    for (size_t i = 0; i < arguments.count; i++)
-        remember(exec, (struct use){arguments.pointers[i], 0, arguments.crossings});
+    if (arguments.count)
+        remember(exec, arguments.pointers, arguments.count, arguments.reach);
     heap_unlock();
 }
 
 void heat_graph_range(CUgraphExec exec, CUdeviceptr addr, size_t bytes)
 {
     heap_lock();
-    if (bytes && mapping_at(addr))
-        remember(exec, (struct use){addr, bytes, 1});
+    if (mapping_at(addr))
+        remember(exec, &addr, 1, exactly(bytes, 1));
     heap_unlock();
 }
 
 void heat_graph_launch(CUgraphExec exec)
 {
     heap_lock();
-    const struct graph_uses *graph = traffic_matters() ? map_get(&graphs, (uintptr_t)exec) : NULL;
-
-    for (size_t i = 0; graph && i < graph->count; i++) {
-        const struct use *use = &graph->uses[i];
-        if (use->bytes)
-            traffic_range(use->addr, use->bytes, use->crossings);
-        else
-            traffic_buffers(&use->addr, 1, use->crossings);
-    }
+    if (traffic_matters())
+        for (const struct node *node = map_get(&graphs, (uintptr_t)exec); node; node = node->next)
+            traffic_charge(node->pointers, node->count, node->reach);
     heap_unlock();
 }
 
 void heat_graph_forget(CUgraphExec exec)
 {
     heap_lock();
-    free(map_remove(&graphs, (uintptr_t)exec));
+    for (struct node *next, *node = map_remove(&graphs, (uintptr_t)exec); node; node = next) {
+        next = node->next;
+        free(node);
+    }
     heap_unlock();
 }
 

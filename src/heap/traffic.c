@@ -83,52 +83,73 @@ static void charge(struct chunk *chunk, uint64_t bytes, unsigned crossings)
     }
 }
 
-static void mark_start(CUdeviceptr addr)
+/* Whether a buffer may run on from this chunk. It can span the program's own mappings, but never
+ * two allocations. */
+static bool continues(const struct spot *spot)
 {
-    struct spot spot;
-
-    if (locate(addr, &spot))
-        policy_starts_mark(&spot.chunk->heat.starts, spot.chunk->size, addr - spot.start);
+    return spot->mapping->programs || spot->end < spot->mapping->addr + spot->mapping->size;
 }
 
-void traffic_range(CUdeviceptr addr, size_t bytes, unsigned crossings)
+/* Notes that a buffer begins at `addr`, and that no other begins within its first `least` bytes. */
+static void mark_buffer(CUdeviceptr addr, size_t least)
 {
-    struct spot spot;
+    struct spot first, spot;
 
-    for (CUdeviceptr at = addr; at - addr < bytes && locate(at, &spot); at = spot.end) {
-        size_t part = smaller(spot.end - at, bytes - (at - addr));
-
-        policy_starts_clear(&spot.chunk->heat.starts, spot.chunk->size, at - spot.start,
-                            at - spot.start + part);
-        charge(spot.chunk, part, crossings);
+    if (!locate(addr, &first))
+        return;
+    /* One that cannot be that long is a broadcast operand, such as a bias. */
+    if (least &&
+        (first.mapping->programs || least <= first.mapping->addr + first.mapping->size - addr)) {
+        for (CUdeviceptr at = addr; at - addr < least && locate(at, &spot); at = spot.end)
+            policy_starts_clear(&spot.chunk->heat.starts, spot.chunk->size, at - spot.start,
+                                smaller(addr + least, spot.end) - spot.start);
     }
-    mark_start(addr);
+    policy_starts_mark(&first.chunk->heat.starts, first.chunk->size, addr - first.start);
 }
 
-static void charge_buffer(CUdeviceptr addr, unsigned crossings)
+static size_t buffer_length(CUdeviceptr addr, size_t most)
 {
+    CUdeviceptr at = addr;
     struct spot spot;
 
-    for (CUdeviceptr at = addr; locate(at, &spot); at = spot.end) {
+    while (at - addr < most && locate(at, &spot)) {
         const struct policy_starts *starts = &spot.chunk->heat.starts;
         size_t size = spot.chunk->size;
         size_t stop = at == addr ? policy_starts_after(starts, size, at - spot.start)
                                  : policy_starts_first(starts, size);
 
-        charge(spot.chunk, smaller(spot.start + stop, spot.end) - at, crossings);
-        /* A buffer can span the program's own mappings, but never two allocations. */
-        bool last = spot.end == spot.mapping->addr + spot.mapping->size && !spot.mapping->programs;
-        if (stop < size || last)
+        at = smaller(spot.start + stop, spot.end);
+        if (stop < size || !continues(&spot))
             break;
+    }
+    return smaller(at - addr, most);
+}
+
+static void charge_buffer(CUdeviceptr addr, size_t length, float share, unsigned crossings)
+{
+    struct spot spot;
+
+    for (CUdeviceptr at = addr; at - addr < length && locate(at, &spot); at = spot.end) {
+        size_t part = smaller(spot.end - at, length - (at - addr));
+        charge(spot.chunk, (uint64_t)((float)part * share), crossings);
     }
 }
 
-void traffic_buffers(const CUdeviceptr *pointers, size_t count, unsigned crossings)
+void traffic_charge(const CUdeviceptr *pointers, size_t count, struct policy_reach reach)
 {
+    static size_t lengths[MAX_POINTERS];
+    size_t total = 0;
+
     for (size_t i = 0; i < count; i++)
-        mark_start(pointers[i]);
+        mark_buffer(pointers[i], reach.least);
+    for (size_t i = 0; i < count; i++) {
+        lengths[i] =
+            reach.least == reach.most ? reach.most : buffer_length(pointers[i], reach.most);
+        total += lengths[i];
+    }
+    float share = total > reach.total ? (float)reach.total / (float)total : 1;
     for (size_t i = 0; i < count; i++)
-        charge_buffer(pointers[i], crossings);
+        charge_buffer(pointers[i], lengths[i], share, reach.crossings);
 }
 
 static void report_chunks(struct block *block,

@@ -4,6 +4,7 @@
 #define OVERSPILL_TRAFFIC_H
 
 #include "heap/internal.h"
+#include "policy/kernel.h"
 
 /* Set when a round has gone on for so long that the job seems never to wait. Needs no lock. */
 extern atomic_bool traffic_overdue;
@@ -16,12 +17,12 @@ bool traffic_matters(void);
 struct policy_state *traffic_policy(const struct card *card);
 struct policy_chunk traffic_describe(struct chunk *chunk);
 
-/* A range whose length is known. */
-void traffic_range(CUdeviceptr addr, size_t bytes, unsigned crossings);
+/* As many as fit in the 4 KiB of arguments that nearly all kernels keep to. */
+enum { MAX_POINTERS = 512 };
 
-/* The buffers of one launch. Each runs to the next pointer that was seen, or to the end of its
- * allocation. */
-void traffic_buffers(const CUdeviceptr *pointers, size_t count, unsigned crossings);
+/* The buffers of one launch or copy. Within `reach`, each runs to the next pointer that was seen,
+ * or to the end of its allocation. */
+void traffic_charge(const CUdeviceptr *pointers, size_t count, struct policy_reach reach);
 
 void traffic_block_created(struct block *block);
 void traffic_block_freed(struct block *block);

@@ -8,6 +8,7 @@
 #include <cmocka.h>
 
 #include "common/size.h"
+#include "policy/kernel.h"
 #include "policy/policy.h"
 
 #define CHUNK (32 * MIB)
@@ -320,6 +321,30 @@ static void random_jobs_get_valid_plans_and_replay_alike(void **state)
         assert_int_equal(random_job(seed), random_job(seed));
 }
 
+static struct policy_reach reach_of(const char *name)
+{
+    return policy_kernel_reach(policy_kernel_named(name), 1024, 128);
+}
+
+static void names_and_grids_bound_a_launch(void **state)
+{
+    (void)state;
+    /* PyTorch gives these a million 16-bit elements, and half as many. */
+    struct policy_reach wide = reach_of("_ZN2at6native29vectorized_elementwise_kernelILi4E");
+    struct policy_reach narrow = reach_of("_ZN2at6native18elementwise_kernelILi128ELi4E");
+    assert_in_range(2 * MIB, wide.least, wide.most);
+    assert_in_range(MIB, narrow.least, narrow.most);
+    assert_in_range(wide.most, wide.least, 3 * wide.least);
+    assert_true(reach_of("_ZN2at6native25multi_tensor_apply_kernelI").total < GIB);
+    assert_true(reach_of("sm80_xmma_fprop_implicit_gemm").crossings > 1);
+
+    /* This one loops over a buffer of any length. */
+    struct policy_reach other =
+        reach_of("_ZN2at6native43distribution_elementwise_grid_stride_kernel");
+    assert_true(!other.least && other.most == UINT64_MAX && other.total == UINT64_MAX);
+    assert_int_equal(reach_of("convert_to_half").crossings, 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -335,6 +360,7 @@ int main(void)
         cmocka_unit_test(new_room_is_filled_hottest_first),
         cmocka_unit_test(even_idle_chunks_come_home_after_a_peak),
         cmocka_unit_test(eviction_takes_the_coldest_that_may_move),
+        cmocka_unit_test(names_and_grids_bound_a_launch),
         cmocka_unit_test(random_jobs_get_valid_plans_and_replay_alike),
     };
 
