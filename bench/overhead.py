@@ -1,0 +1,81 @@
+"""What overspill costs the CPU: at start-up, in each call, and to make a plan."""
+
+from __future__ import annotations
+
+import re
+import subprocess
+import time
+from typing import Optional, Tuple
+
+from bench.support import on_cpu, print_table, run_job, verdict
+from tests import harness
+
+PROGRAMS = harness.BUILD / "bench/bin"
+Case = Tuple[str, float, Optional[float]]  # a name, a result and its limit
+
+
+def seconds(*command: object) -> float:
+    start = time.perf_counter()
+    subprocess.run([str(word) for word in command], check=True)
+    return time.perf_counter() - start
+
+
+def resident_mib(*under: object) -> float:
+    status = harness.run(*under, "cat", "/proc/self/status").stdout
+    return int(re.findall(r"VmRSS:\s*(\d+)", status)[0]) / 1024
+
+
+def without_cuda() -> list[Case]:
+    alone, under = zip(*((seconds("true"), seconds(harness.OVERSPILL, "true")) for _ in range(100)))
+    return [
+        ("Added to a command that never uses CUDA, ms", 1e3 * (min(under) - min(alone)), 5),
+        ("Added to its resident memory, MiB", resident_mib(harness.OVERSPILL) - resident_mib(), 2),
+    ]
+
+
+def call_costs(*words: object, vram: str) -> list[float]:
+    options = ["--quiet", "--vram", vram]
+    job = run_job([PROGRAMS / "call_costs", *words], options, "8G", ["--ram", "1024G"])
+    return [float(word) for word in job.output.split()]
+
+
+def launches() -> list[Case]:
+    cases: list[Case] = []
+    for job, vram, limit in (("that fits", "1G", 100), ("that has spilled", "20M", None)):
+        hooked, direct = call_costs("launch", vram=vram)
+        cases.append((f"Added to a launch in a job {job}, ns", hooked - direct, limit))
+    return cases
+
+
+def many_allocations() -> list[Case]:
+    kinds = [("1 KiB in VRAM", 1024, "1G"), ("1 KiB spilled", 1024, "0")]
+    if not harness.ON_CARD:
+        kinds.append(("2 MiB spilled", 2 * harness.MIB, "0"))
+    cases: list[Case] = []
+    for kind, size, vram in kinds:
+        alloc_few, ask_few, alloc_many, ask_many = call_costs("live", size, vram=vram)
+        cases.append((f"Allocating {kind}: 100,000 alive over 1,000", alloc_many / alloc_few, 2))
+        cases.append((f"Looking up {kind}: 100,000 alive over 1,000", ask_many / ask_few, 2))
+    return cases
+
+
+def planning() -> list[Case]:
+    chunks = 80 * 1024 // 32
+    few, many = (
+        float(harness.run(PROGRAMS / "plan_costs", n).stdout) for n in (chunks, 16 * chunks)
+    )
+    return [
+        ("A plan for 80 GiB in 32 MiB chunks, ms", few / 1e6, 1),
+        ("Its cost per chunk with 16 times the chunks, over that", many / few / 16, 2),
+    ]
+
+
+def main() -> bool:
+    cases = without_cuda() + launches() + many_allocations() + planning()
+    rows = [
+        (case, f"{value:.3g}", *((limit, verdict(value <= limit)) if limit else ("", "")))
+        for case, value, limit in cases
+    ]
+    label = on_cpu() + ("" if harness.ON_CARD else ", with the simulated driver")
+    print_table("Overhead", label, ["Case", "Result", "At most", ""], rows)
+    return all(value <= limit for _, value, limit in cases if limit)

@@ -1,0 +1,100 @@
+"""Runs a job under each policy, and works out the best that a fixed placement could do."""
+
+from __future__ import annotations
+
+import functools
+import json
+import statistics
+import sys
+from typing import NamedTuple
+
+from bench import support
+from tests import harness
+
+MIB = 1 << 20
+SETTLING = 10  # Steps that a job gets before it counts as steady.
+TORCH = harness.BUILD / "torch/bin/python"
+
+
+class Run(NamedTuple):
+    ms: list[float]  # of each step
+    chunks: list[tuple[int, int, int]]  # see bench.jobs.truth.chunks
+    peak: int  # of a PyTorch job's tensors
+    moved: int
+    spilled: int
+
+    @property
+    def steady(self) -> float:
+        return statistics.mean(self.ms[SETTLING:])
+
+
+class Job(NamedTuple):
+    command: tuple[object, ...]
+    gpus: str  # a simulated card on which it fits
+    sim: tuple[object, ...] = ()
+    allocator: str = ""
+
+
+def synthetic(name: str, size: int, steps: int = 30, sim: tuple[object, ...] = ()) -> Job:
+    module = "bench.jobs.synthetic"
+    return Job((sys.executable, "-m", module, name, size // MIB, steps, SETTLING), "16G", sim)
+
+
+def pytorch(script: str, *arguments: object, steps: int = 16, way: str = "plain") -> Job:
+    python = TORCH if TORCH.exists() else sys.executable
+    command = (python, "-m", "bench.jobs.pytorch", way, SETTLING, harness.ROOT / script)
+    return Job((*command, "--steps", steps, *arguments), "80G")
+
+
+@functools.lru_cache(maxsize=None)
+def run(job: Job, policy: str = "auto", vram: int | None = None, ram: int | None = None) -> Run:
+    """`vram` stands for the size of the card."""
+    options = ["--policy", policy, "--quiet"]
+    for option, size in (("--vram", vram), ("--ram", ram)):
+        options += [] if size is None else [option, str(size)]
+    env = {"PYTHONPATH": str(harness.ROOT), "PYTORCH_CUDA_ALLOC_CONF": job.allocator}
+    done = support.run_job(job.command, options, job.gpus, ("--ram", "256G", *job.sim), env)
+    result = json.loads(done.output.splitlines()[-1])
+    moved, spilled = done.summary["migrated_bytes"], done.summary["peak_spilled_bytes"]
+    return Run(result["ms"], result["chunks"], result.get("peak", 0), moved, spilled)
+
+
+def card_for(size: int, percent: int) -> int:
+    """The card of which `size` is that percentage."""
+    return size * 100 // percent // (2 * MIB) * 2 * MIB
+
+
+def ms_per_link_byte(job: Job) -> float:
+    """From two runs of the job: one that fits, and one that is all in host RAM."""
+    spilled = run(job, "stage", 0)
+    return (spilled.steady - run(job).steady) / sum(traffic for _, traffic, _ in spilled.chunks)
+
+
+def left_out(chunks: list[tuple[int, int, int]], vram: int) -> float:
+    """The traffic that remains on the link with the hottest chunks in VRAM."""
+    total = 0.0
+    for size, traffic, _ in sorted(chunks, key=lambda chunk: -chunk[1] / chunk[0]):
+        kept = min(size, vram)
+        vram -= kept
+        total += traffic * (size - kept) / size
+    return total
+
+
+def best_fixed(job: Job, vram: int) -> float:
+    """The step time with the chunks of most true traffic in VRAM, and the others staged.
+
+    It knows the traffic of the very steps that it is judged on, and wastes no byte of the card.
+    Only the simulator can say; on a card it is NaN.
+    """
+    if harness.ON_CARD:
+        return float("nan")
+    # Only where everything is spilled does the tally show what staging saves. But PyTorch lays out
+    # its tensors differently on each size of card, so the better of the two layouts counts.
+    runs = run(job, "stage", 0), run(job, "auto", vram)
+    traffic = min(left_out(each.chunks, vram) for each in runs)
+    return run(job).steady + traffic * ms_per_link_byte(job)
+
+
+def within(ratio: float, limit: float) -> bool:
+    """A ratio that cannot be known here misses nothing."""
+    return not ratio > limit

@@ -1,0 +1,44 @@
+/* plan_costs CHUNKS: prints the nanoseconds of one plan at its dearest. Traffic is random, so every
+ * window is tried, and a third of the chunks are spilled. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "common/size.h"
+#include "policy/policy.h"
+#include "stopwatch.h"
+
+int main(int argc, char **argv)
+{
+    size_t count = argc == 2 ? strtoull(argv[1], NULL, 10) : 0;
+    if (!count) {
+        (void)fputs("usage: plan_costs CHUNKS\n", stderr);
+        return 2;
+    }
+    struct policy_state policy = {0};
+    struct policy_heat *heats = calloc(count, sizeof *heats);
+    struct policy_chunk *chunks = calloc(count, sizeof *chunks);
+    uint32_t *moves = calloc(count, sizeof *moves);
+    unsigned seed = 1;
+    double best = 0;
+
+    if (!heats || !chunks || !moves)
+        abort();
+    for (size_t i = 0; i < count; i++) {
+        chunks[i] =
+            (struct policy_chunk){.heat = &heats[i], .size = 32 * MIB, .spilled = i % 3 == 0};
+        policy_born(&policy, &chunks[i]);
+    }
+    for (int round = 0; round < 3 * POLICY_ROUNDS; round++) {
+        for (size_t i = 0; i < count; i++)
+            policy_touch(&policy, &chunks[i], (256 + (uint64_t)rand_r(&seed) % 256) * MIB);
+        double start = stopwatch_ns();
+        (void)policy_plan(&policy, chunks, count, 0, moves);
+        if (round >= POLICY_ROUNDS)
+            stopwatch_lap(&best, start);
+    }
+    printf("%f\n", best);
+    free(moves);
+    free(chunks);
+    free(heats);
+    return 0;
+}
