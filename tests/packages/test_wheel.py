@@ -47,6 +47,17 @@ class Wheel(support.InstallTest):
         must(sys.executable, "-m", "pip", "--python", python, "uninstall", "--yes", "overspill")
         self.assertEqual([name for name in support.files_below(prefix) if "overspill" in name], [])
 
+    def test_its_library_gets_in_as_the_developers_build_does(self):
+        """Another compiler, linker and glibc made it, and getting in depends on all three."""
+        build = WORK / "build"
+        support.pip_install(sys.executable, "--target", build, package("wheel"))
+        (build / "lib").symlink_to("libexec/overspill")
+        for name in ("bin/simgpu", "sim", "tests"):
+            (build / name).symlink_to(harness.BUILD / name)
+        modules = ["tests.core.test_interposing.LookUps", "tests.stage.test_binding"]
+        env = {"OVERSPILL_BUILD": str(build)}
+        must(sys.executable, "-m", "unittest", *modules, cwd=harness.ROOT, env=env)
+
     def test_user(self):
         python = sys._base_executable  # a venv has no user folder
         env = {"PYTHONUSERBASE": str(WORK / "user"), "PIP_BREAK_SYSTEM_PACKAGES": "1"}
