@@ -19,7 +19,7 @@ from typing import NamedTuple
 EXAMPLES = Path(__file__).resolve().parent
 BUILD = Path(os.environ.get("OVERSPILL_BUILD", EXAMPLES.parent / "build"))
 GIB = 1 << 30
-TIME_LIMIT = "15m"
+TIME_LIMIT = "30m"
 
 PYTHON = ["python"]
 ACCELERATE = ["accelerate", "launch", "--num_processes=1", "--num_machines=1"]

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/say.h"
+#include "common/size.h"
 #include "heap/capture.h"
 
 /* Once a job has spilled, its demand must grow by this much before it is refused again. */
@@ -23,6 +24,7 @@ static _Thread_local struct {
     bool refused;    /* the current request */
     bool needless;   /* that refusal, had we only wanted to place the bytes */
     bool retrying;   /* since a refusal */
+    size_t pieces;   /* of PyTorch's current request so far */
 } thread;
 
 static bool is_on(const char *variable)
@@ -58,8 +60,27 @@ static bool refused_before(size_t bytes)
     return false;
 }
 
+/* An expandable segment has addresses for 9/8 of the card. PyTorch counts on running out of memory
+ * before a tensor has filled one, and crashes otherwise. */
+static bool fills_segment(struct card *card, size_t piece)
+{
+    static bool said;
+    size_t total = smaller(card->total, ledger_vram_limit(card->ledger));
+
+    total += heap_settings.advertise ? ledger_ram_limit() : 0;
+    if (thread.pieces < 2 || thread.pieces * piece < total + total / 8)
+        return false;
+    if (!said)
+        say("with expandable_segments, PyTorch cannot hold one tensor of over %s. Run the job "
+            "again with --advertise, or take expandable_segments out of PYTORCH_CUDA_ALLOC_CONF.",
+            size_text(total + total / 8).text);
+    said = true;
+    return true;
+}
+
 void refuse_note_caller(enum caller caller)
 {
+    thread.pieces = caller == CALLER_PYTORCH_CACHE ? thread.pieces + 1 : 0;
     thread.will_retry = caller == CALLER_PYTORCH_CACHE && pytorch_retries();
     thread.refused = false;
 }
@@ -68,6 +89,10 @@ bool refuse_first(struct card *card, size_t bytes, bool could_spill)
 {
     size_t demand = card->bytes[TIER_VRAM] + card->bytes[TIER_HOST] + bytes;
 
+    if (fills_segment(card, bytes)) {
+        thread.refused = thread.retrying = true;
+        thread.needless = false;
+    }
     if (!thread.will_retry || thread.refused || may_be_in_private_pool())
         return thread.refused;
     if (thread.retrying) {
@@ -94,6 +119,7 @@ bool refuse_pending(void)
 
 void refuse_request_ended(void)
 {
+    thread.pieces = 0;
     if (thread.will_retry && !thread.refused)
         thread.retrying = false;
 }

@@ -119,6 +119,13 @@ def past_the_budget():
     return {"message": message, "held_mib": 64 * held, "intact": all_marked(blocks)}
 
 
+def tensor_larger_than_the_card():
+    try:
+        return {"intact": has_mark(mark(take(2048), 0), 0)}
+    except torch.OutOfMemoryError:
+        return {"carried_on": all_marked(overflow())}
+
+
 def empty_cache():
     mark(take(2), 0)
     torch.cuda.empty_cache()

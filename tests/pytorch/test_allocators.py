@@ -1,7 +1,8 @@
 """What must hold under each of PyTorch's three allocators."""
 
+from tests import harness
 from tests.harness import GIB, MIB
-from tests.pytorch.runs import TorchCase
+from tests.pytorch.runs import PYTHON, SCENARIOS, TorchCase
 
 
 class EveryAllocator:
@@ -34,7 +35,9 @@ class EveryAllocator:
         self.assertLessEqual(found["after"][0], found["before"][0])
 
     def test_a_graph_replays_on_spilled_memory(self):
-        found, summary = self.overspill("graph")
+        # Expandable segments map memory during a capture, which they take to be allowed.
+        sim = ["--set", "vmm-capture=safe"] if "expandable" in self.allocator else []
+        found, summary = self.overspill("graph", sim=sim)
         self.assertEqual(found, {"replays": [True] * 4, "intact": True})
         self.assertGreater(summary["peak_spilled_bytes"], 512 * MIB)
 
@@ -66,6 +69,13 @@ class Default(CachingAllocator, TorchCase):
 
 class ExpandableSegments(CachingAllocator, TorchCase):
     allocator = "expandable_segments:True"
+
+    def test_a_tensor_larger_than_a_segment_is_an_error_with_a_cure(self):
+        scenario = "tensor_larger_than_the_card"
+        result = harness.overspill(PYTHON, SCENARIOS, scenario, **self.how())
+        self.assertEqual(self.findings(result), {"carried_on": True})
+        self.assertIn("again with --advertise", result.stderr)
+        self.assertEqual(self.overspill(scenario, options=["--advertise"])[0], {"intact": True})
 
 
 class MallocAsync(EveryAllocator, TorchCase):
