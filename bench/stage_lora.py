@@ -6,6 +6,7 @@ import itertools
 import json
 import math
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from bench import support
 from tests import harness
@@ -25,6 +26,22 @@ SPEEDUP_TARGET = 5  # at 4096 tokens
 
 # Sequences and their length. Attention rereads its operands too, the more the longer they are.
 SHAPES = [(1, 576), (8, 512), (1, 4096)]
+
+
+class Times(NamedTuple):
+    weights: str
+    batch: int
+    length: int
+    roomy: float
+    bound: float  # compute, plus one crossing for each use of a spilled byte; 0 on a real card
+    spill: float
+    stage: float
+    auto: float
+    swapping: float
+
+    @property
+    def case(self) -> list[str]:
+        return [self.weights, f"{self.batch} x {self.length}"]
 
 
 def run(
@@ -62,7 +79,7 @@ def swapping(layers: int, roomy: list[dict[str, float]]) -> list[float]:
     return times
 
 
-def measure(percent: int) -> Iterator[tuple[list[str], bool]]:
+def measure(percent: int) -> Iterator[Times]:
     layers = math.ceil((CARD * percent / 100 - EMBEDDINGS) / LAYER)
     roomy = run(layers, card=80 * GIB)
     columns = [
@@ -77,23 +94,40 @@ def measure(percent: int) -> Iterator[tuple[list[str], bool]]:
         swapping(layers, roomy),
     ]
     for (batch, length), *times in zip(SHAPES, *columns):
-        _, bound, spill, stage, auto, swap = times
-        over_bound = stage / bound if bound else 0
-        speedup = SPEEDUP_TARGET if batch * length >= 4096 else 1
-        met = spill / stage >= speedup and over_bound <= BOUND_TARGET
-        row = [f"{percent}%", f"{batch} x {length}"]
-        row += [f"{each:.2f}" if each else "-" for each in (*times, over_bound)]
-        row += [f"{each:.1f}" for each in (spill / stage, stage / swap, auto / swap)]
-        yield [*row, support.verdict(met)], met
+        yield Times(f"{percent}%", batch, length, *times)
+
+
+def judge(times: Times, policy: str) -> tuple[list[str], bool]:
+    taken = getattr(times, policy)
+    speedup = SPEEDUP_TARGET if times.batch * times.length >= 4096 else 1
+    near, fast = taken <= BOUND_TARGET * times.bound, times.spill / taken >= speedup
+    row = [
+        policy,
+        *times.case,
+        f"{taken / times.bound:.2f}, {support.verdict(near)}" if times.bound else "-",
+        f"{times.spill / taken:.1f}, {support.verdict(fast)}",
+        f"{taken / times.swapping:.2f}",
+    ]
+    return row, fast and (near or not times.bound)
+
+
+def report(results: list[Times]) -> bool:
+    header = ["Weights", "Tokens", "Big card", "Bound", "spill", "stage", "auto", "Swapping"]
+    rows = [
+        [*each.case, *(f"{time:.2f}" if time else "-" for time in each[3:])] for each in results
+    ]
+    title = f"A LoRA step with {CARD // GIB} GiB of VRAM, in seconds"
+    support.print_table(title, support.on_gpu(), header, rows)
+
+    judged = [judge(each, policy) for policy in ("stage", "auto") for each in results]
+    header = ["Policy", "Weights", "Tokens", f"Time / bound (at most {BOUND_TARGET})"]
+    header += [f"Speed-up on spill (1; {SPEEDUP_TARGET} at 4096 tokens)", "Time / swapping"]
+    support.print_table("The same, as ratios", support.on_gpu(), header, [row for row, _ in judged])
+    return all(met for _, met in judged)
 
 
 def main() -> bool:
     if not PYTHON.exists():
         print("stage_lora was skipped: it needs `make torch`.\n")
         return True
-    results = [*measure(125), *measure(200)]
-    header = ["Weights", "Tokens", "Big card", "Bound", "spill", "stage", "auto", "Swapping"]
-    header += ["stage / bound", "spill / stage", "stage / swapping", "auto / swapping", "Targets"]
-    title = f"A LoRA step with {CARD // GIB} GiB of VRAM, in seconds"
-    support.print_table(title, support.on_gpu(), header, [row for row, _ in results])
-    return all(met for _, met in results)
+    return report([*measure(125), *measure(200)])

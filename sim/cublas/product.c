@@ -70,7 +70,7 @@ static bool untouched(struct simgpu_work *work, struct runs runs)
 
 static void *allocate(size_t count, size_t size)
 {
-    void *memory = calloc(count + 1, size);
+    void *memory = calloc(count ? count : 1, size ? size : 1);
     if (!memory)
         abort();
     return memory;

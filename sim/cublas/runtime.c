@@ -6,14 +6,14 @@
 #include <string.h>
 #include <unistd.h>
 
-#define DRIVER_CALLS(X)                                                         \
-    X(cuInit)                                                                   \
-    X(cuCtxGetCurrent)                                                          \
-    X(cuCtxSetCurrent)                                                          \
-    X(cuDevicePrimaryCtxRetain)                                                 \
-    X(cuModuleLoadData)                                                         \
-    X(cuModuleGetFunction) X(cuLaunchKernel) X(cuMemAllocHost) X(cuMemFreeHost) \
-        X(cuStreamSynchronize)
+#define DRIVER_CALLS(X)         \
+    X(cuInit)                   \
+    X(cuCtxGetCurrent)          \
+    X(cuCtxSetCurrent)          \
+    X(cuDevicePrimaryCtxRetain) \
+    X(cuModuleLoadData)         \
+    X(cuModuleGetFunction)      \
+    X(cuLaunchKernel) X(cuMemAllocHost) X(cuMemFreeHost) X(cuStreamSynchronize)
 
 #define MEMBER(name) __typeof__(name) *name;
 static struct {
