@@ -195,8 +195,8 @@ static bool step_any(void)
 bool fence_advance(struct fence *fence)
 {
     while (!fence->reached) {
-        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a fence's stream lives until it is reached.
-         */
+        /* A stream lives until its fences are reached. */
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc) */
         enum step result = step(fence->stream);
         if (result == BUSY || (result == STUCK && !step_any()))
             break;

@@ -3,6 +3,7 @@
 
 #include <err.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <getopt.h>
 #include <libgen.h>
 #include <stdio.h>
@@ -184,7 +185,8 @@ static void offer_libraries(const struct config *config)
     if (config->driver != DEFAULT_DRIVER) {
         int major = config->driver / 1000, minor = config->driver % 1000 / 10;
         (void)snprintf(folder + length, sizeof folder - length, "/cuda-%d.%d", major, minor);
-        if (access(folder, F_OK) != 0)
+        /* The build makes the folder first, and an empty one would leave the default driver. */
+        if (faccessat(open(folder, O_PATH | O_CLOEXEC), "libcuda.so.1", F_OK, 0) != 0)
             errx(125, "no simulated driver %d.%d; there are " DRIVERS, major, minor);
         set_list("LD_LIBRARY_PATH", folder, getenv("LD_LIBRARY_PATH"));
     }
