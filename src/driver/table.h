@@ -42,6 +42,10 @@
       (out, props), HEAP(pool_create)) \
     X(cuMemPoolDestroy, ALONE, 11020, 0, (CUmemoryPool pool), (pool), HEAP(pool_destroy)) \
     X(cuMemPoolTrimTo, ALONE, 11020, 0, (CUmemoryPool pool, size_t keep), (pool, keep), HEAP(pool_trim)) \
+    X(cuMemPoolGetAttribute, ALONE, 11020, 0, (CUmemoryPool pool, unsigned attribute, void *out), \
+      (pool, attribute, out), HEAP(pool_get_attribute)) \
+    X(cuMemPoolSetAttribute, ALONE, 11020, 0, (CUmemoryPool pool, unsigned attribute, void *value), \
+      (pool, attribute, value), HEAP(pool_set_attribute)) \
     X(cuMemPoolSetAccess, ALONE, 11020, 0, \
       (CUmemoryPool pool, const CUmemAccessDesc *access, size_t count), (pool, access, count), \
       HEAP(peers_set_pool_access)) \
@@ -419,7 +423,6 @@
     X(cuMemHostAlloc, (void **out, size_t bytes, unsigned flags)) \
     X(cuMemHostGetDevicePointer_v2, (CUdeviceptr *out, void *host, unsigned flags)) \
     X(cuMemFreeHost, (void *host)) \
-    X(cuMemPoolGetAttribute, (CUmemoryPool pool, unsigned attribute, void *out)) \
     X(cuFuncGetName, (const char **out, CUfunction function)) \
     X(cuKernelGetName, (const char **out, CUkernel kernel)) \
     X(cuFuncGetParamInfo, (CUfunction function, size_t index, size_t *offset, size_t *size)) \

@@ -77,6 +77,9 @@ static CUresult alloc_somewhere(struct allocation *allocation, const struct requ
         if (rc != CUDA_ERROR_OUT_OF_MEMORY)
             return rc;
     }
+    /* What the program has already freed must not make it spill. */
+    if (!card->bytes[TIER_HOST] && freed_any() && card_room(card) < slab_rounded(request->bytes))
+        (void)freed_await();
     if (card->spillway != SPILLWAY_NONE)
         return alloc_ours(allocation);
 
@@ -94,13 +97,8 @@ static CUresult alloc_on(struct card *card, CUcontext context, const struct requ
     *allocation = (struct allocation){
         .size = request->bytes, .card = card, .context = context, .pool = request->pool};
     CUresult rc = alloc_somewhere(allocation, request);
-    if (rc == CUDA_ERROR_OUT_OF_MEMORY && !refuse_pending()) {
-        heap_unlock();
-        bool freed_some = freed_collect(COLLECT_ALL);
-        heap_lock();
-        if (freed_some)
-            rc = alloc_somewhere(allocation, request);
-    }
+    if (rc == CUDA_ERROR_OUT_OF_MEMORY && !refuse_pending() && freed_await())
+        rc = alloc_somewhere(allocation, request);
     if (rc != CUDA_SUCCESS) {
         free(allocation);
         return rc;

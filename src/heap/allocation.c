@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "heap/internal.h"
+#include "heap/pool.h"
 
 static struct map by_address;
 
@@ -13,6 +14,7 @@ void allocation_register(struct allocation *allocation)
     if (stale)
         allocation_destroy(stale);
     need_put(&by_address, allocation->addr, allocation);
+    pool_count(allocation, true);
 }
 
 struct allocation *allocation_starting(CUdeviceptr addr)
@@ -22,7 +24,11 @@ struct allocation *allocation_starting(CUdeviceptr addr)
 
 struct allocation *allocation_take(CUdeviceptr addr)
 {
-    return map_remove(&by_address, addr);
+    struct allocation *allocation = map_remove(&by_address, addr);
+
+    if (allocation)
+        pool_count(allocation, false);
+    return allocation;
 }
 
 struct allocation *allocation_at(CUdeviceptr addr)

@@ -1,5 +1,4 @@
-/* caller.h: which library is asking for memory, from the unwound stack. Enter without the heap
- * lock: the loader's lock is taken, and a constructor may hold that one while it calls CUDA. */
+/* caller.h: which library is asking for memory, from the unwound stack. */
 #ifndef OVERSPILL_CALLER_H
 #define OVERSPILL_CALLER_H
 
@@ -7,7 +6,9 @@
 
 enum caller { CALLER_OTHER, CALLER_PYTORCH_CACHE, CALLER_NCCL };
 
-/* The nearest caller outside this library and the CUDA runtime. */
+/* The nearest caller outside this library and the CUDA runtime. Enter without the heap lock: the
+ * first unwinding loads a library, and a constructor may hold the loader's lock while it calls
+ * CUDA. */
 enum caller caller_identify(void);
 
 /* Whether a library whose file name starts with `prefix` is loaded. */

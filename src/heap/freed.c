@@ -2,11 +2,14 @@
 
 #include "heap/capture.h"
 #include "heap/contexts.h"
+#include "heap/gate.h"
 #include "heap/pool.h"
 
 /* Mapping costs far more than a pool's allocation does, so this much is kept for reuse. */
 #define KEPT_BYTES (512 * MIB)
 enum { KEPT_COUNT = 256 };
+/* The work that still uses them may be waiting for the thread that allocates. */
+#define PATIENCE_NS UINT64_C(5000000000)
 
 /* Oldest first. One without an event was freed during a capture, and needs a full wait. */
 static TAILQ_HEAD(queue, allocation) queue = TAILQ_HEAD_INITIALIZER(queue);
@@ -60,7 +63,7 @@ static bool collect(enum collection collection)
     for (struct allocation *next, *allocation = TAILQ_FIRST(&queue); allocation;
          allocation = next) {
         next = TAILQ_NEXT(allocation, link);
-        if (!allocation->event || collection == COLLECT_ALL) {
+        if (!allocation->event) {
             if (wait_and_destroy(dequeue(allocation)) != CUDA_SUCCESS) {
                 enqueue(allocation, NULL);
                 break;
@@ -93,6 +96,24 @@ bool freed_collect(enum collection collection)
     }
     contexts_unlock();
     return any;
+}
+
+bool freed_await(void)
+{
+    uint64_t deadline = gate_now() + PATIENCE_NS;
+    bool any = false;
+
+    heap_unlock();
+    do
+        any |= freed_collect(COLLECT_IDLE);
+    while (queued && !capture_any() && gate_pause(deadline));
+    heap_lock();
+    return any;
+}
+
+bool freed_any(void)
+{
+    return queued != 0;
 }
 
 bool freed_reuse(CUcontext context, const struct request *request, CUdeviceptr *out)

@@ -9,13 +9,15 @@ enum collection {
     COLLECT_SURPLUS,    /* the idle ones beyond what is worth keeping */
     COLLECT_AFTER_WAIT, /* also those whose pool would give its memory back now */
     COLLECT_IDLE,       /* all that the GPU is done with */
-    COLLECT_ALL,        /* waits for the GPU */
 };
 
 /* Enter without the contexts or heap lock. True if any memory was given back. */
 bool freed_collect(enum collection collection);
 
 /* The rest need the heap lock. */
+bool freed_any(void);
+/* Waits a while for the GPU to be done with them all, and drops the lock meanwhile. */
+bool freed_await(void);
 bool freed_reuse(CUcontext context, const struct request *request, CUdeviceptr *out);
 void freed_sweep(CUcontext context);
 

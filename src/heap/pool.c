@@ -1,10 +1,19 @@
 #include "heap/pool.h"
 
+#include <stdlib.h>
+
 #include "heap/capture.h"
 #include "heap/freed.h"
 
 /* The plain pools that the program made, each with its card. */
 static struct map created;
+
+/* What we add to a pool's figures, by pool. */
+struct share {
+    uint64_t bytes;
+    uint64_t used_high, reserved_high; /* of the pool and us together */
+};
+static struct map shares;
 
 CUresult pool_create(CUmemoryPool *out, const CUmemPoolProps *props)
 {
@@ -26,6 +35,8 @@ CUresult pool_destroy(CUmemoryPool pool)
     CUresult rc = cu.cuMemPoolDestroy(pool);
     struct card *card = rc == CUDA_SUCCESS ? map_remove(&created, (uintptr_t)pool) : NULL;
 
+    if (card)
+        free(map_remove(&shares, (uintptr_t)pool));
     if (card && card->pool == pool)
         card->pool = NULL;
     heap_unlock();
@@ -88,4 +99,64 @@ size_t pool_idle_bytes(CUmemoryPool pool)
 {
     return excess(attribute(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT),
                   attribute(pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT));
+}
+
+static void raise_to(uint64_t *high, uint64_t value)
+{
+    *high = value > *high ? value : *high;
+}
+
+void pool_count(const struct allocation *allocation, bool live)
+{
+    CUmemoryPool pool = allocation->pool;
+    struct share *share = map_get(&shares, (uintptr_t)pool);
+    size_t ours = allocation->mapping ? allocation->size : 0;
+
+    if (!share && pool && ours && live)
+        need_put(&shares, (uintptr_t)pool, share = need(sizeof *share));
+    if (!share)
+        return;
+    share->bytes = live ? share->bytes + ours : excess(share->bytes, ours);
+    if (live && share->bytes) {
+        raise_to(&share->used_high,
+                 share->bytes + attribute(pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT));
+        raise_to(&share->reserved_high,
+                 share->bytes + attribute(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT));
+    }
+}
+
+/* Null for an attribute that is no high-water mark. */
+static uint64_t *high_of(struct share *share, unsigned which)
+{
+    if (which == CU_MEMPOOL_ATTR_USED_MEM_HIGH)
+        return &share->used_high;
+    return which == CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH ? &share->reserved_high : NULL;
+}
+
+CUresult pool_get_attribute(CUmemoryPool pool, unsigned which, void *out)
+{
+    CUresult rc = cu.cuMemPoolGetAttribute(pool, which, out);
+
+    heap_lock();
+    struct share *share = rc == CUDA_SUCCESS ? map_get(&shares, (uintptr_t)pool) : NULL;
+    if (share && high_of(share, which))
+        raise_to(out, *high_of(share, which));
+    if (share && (which == CU_MEMPOOL_ATTR_USED_MEM_CURRENT ||
+                  which == CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT))
+        *(uint64_t *)out += share->bytes;
+    heap_unlock();
+    return rc;
+}
+
+CUresult pool_set_attribute(CUmemoryPool pool, unsigned which, void *value)
+{
+    CUresult rc = cu.cuMemPoolSetAttribute(pool, which, value);
+
+    heap_lock();
+    struct share *share = rc == CUDA_SUCCESS ? map_get(&shares, (uintptr_t)pool) : NULL;
+    /* A mark can only be reset. */
+    if (share && high_of(share, which))
+        *high_of(share, which) = 0;
+    heap_unlock();
+    return rc;
 }
