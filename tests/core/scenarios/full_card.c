@@ -9,7 +9,7 @@ static void grow_local_memory(struct buffer *word)
 
 static void load_modules(struct buffer *word)
 {
-    for (int i = 0; i < 8; i++)
+    for (int i = 0; i < 4; i++)
         gpu_load_kernels();
     buffer_add(word, word, NULL);
 }

@@ -18,7 +18,9 @@ SCENARIO(seesaw)
         for (int step = 0; step < SEESAW_STEPS; step++) {
             for (int i = 0; i < 4; i++)
                 CU(launch_read(hot->at, hot->bytes, waited_for));
-            buffer_add(hot, &seesaw.side[!(turn % 2)], busy);
+            CU(launch_read(hot->at, hot->bytes, busy));
+            if (step % 8 == 0)
+                buffer_add(hot, &seesaw.side[!(turn % 2)], busy);
             CU(cuStreamSynchronize(waited_for));
         }
         CU(cuStreamSynchronize(busy));

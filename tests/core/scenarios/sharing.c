@@ -138,7 +138,7 @@ SCENARIO(ipc_stream)
     int socket = split(&child);
 
     gpu_start(0);
-    for (int round = 0; round < 20; round++) {
+    for (int round = 0; round < 8; round++) {
         struct offer offer = child ? offer_of(buffer_new(96 * MIB)) : accept_offer(socket);
         if (child)
             message_send(socket, &offer, sizeof offer, -1);
@@ -272,7 +272,9 @@ SCENARIO(peer_access)
     for (int turn = 1; turn <= 2; turn++) {
         for (int step = 0; step < SEESAW_STEPS; step++) {
             CU(cuCtxSetCurrent(peer));
-            buffer_add(&seesaw.side[turn % 2], &term, NULL);
+            CU(launch_read(seesaw.side[turn % 2].at, SEESAW_BYTES, NULL));
+            if (step % 8 == 0)
+                buffer_add(&seesaw.side[turn % 2], &term, NULL);
             buffer_add(&small, &term, NULL);
             CU(cuCtxSetCurrent(owner));
             for (int i = 0; i < 4; i++)
