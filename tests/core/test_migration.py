@@ -35,9 +35,14 @@ class HotMemoryComesHome(Scenario):
                 self.moves(client("comes_home", way, "stream"))
 
     def test_by_graphs(self):
-        for way in ("kernel", "extra", "struct", "copy", "memset"):
+        for way in ("kernel", "extra", "struct"):
             with self.subTest(way):
                 self.moves(client("comes_home", way, "stream", "graph"))
+
+    def test_but_not_from_under_a_graphs_copy_or_memset(self):
+        for way in ("copy", "memset"):
+            with self.subTest(way):
+                self.stays(client("comes_home", way, "stream", "graph"))
 
     def test_at_each_way_to_wait(self):
         for wait in ("context", "event", "copy", "free"):
@@ -83,7 +88,11 @@ class MovesSurvive(Scenario):
     def test_work_that_waits_on_the_host(self):
         for what in ("kernel", "value", "function", "callback"):
             with self.subTest(what):
-                self.moves(client("blocked_by", what), timeout=30)
+                self.capped(client("blocked_by", what), timeout=30)
+
+    @simulator_only
+    def test_a_drain_that_timed_out(self):
+        self.moves(client("blocked_by", "kernel", "recovers"), timeout=30)
 
     def test_work_in_a_second_context(self):
         self.alone(client("two_contexts"))

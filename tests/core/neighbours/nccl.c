@@ -1,14 +1,13 @@
-/* Built as libnccl.so.2, so that an allocation has that name on its call stack. */
-#include <stddef.h>
+/* Built as libnccl.so.2, so that a driver call can come from a library of that name. */
+#include <stdint.h>
 
-typedef int allocate_function(unsigned long long *at, size_t bytes, const char *how);
+typedef int driver_call(void *out, uintptr_t bytes, const void *properties, uintptr_t flags);
 
-__attribute__((visibility("default"))) int ncclStandInAllocate(allocate_function *allocate,
-                                                               unsigned long long *at, size_t bytes,
-                                                               const char *how)
+__attribute__((visibility("default"))) int ncclStandInCall(driver_call *call, void *out,
+                                                           uintptr_t bytes, const void *properties)
 {
     /* Volatile, or the call would become a jump and leave no frame here. */
-    volatile int result = allocate(at, bytes, how);
+    volatile int result = call(out, bytes, properties, 0);
 
     return result;
 }

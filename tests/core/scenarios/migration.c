@@ -118,8 +118,11 @@ SCENARIO(comes_home)
         wait_by(wait, &seesaw.side[0], stream);
     }
     CU(cuStreamSynchronize(stream));
-    expect_at_home(hot);
-    if (is(way, "copy") || is(way, "memset"))
+    /* A graph's copy or memset was recorded for the tier that it found, so that memory stays. */
+    bool transfer = is(way, "copy") || is(way, "memset");
+    if (!graph || !transfer)
+        expect_at_home(hot);
+    if (transfer)
         *hot = buffer_at(hot->at, hot->bytes);
     seesaw_free(&seesaw);
 }
@@ -215,7 +218,7 @@ static void CUDA_CB wait_in_callback(CUstream stream, CUresult status, void *fla
     wait_for_flag(flag);
 }
 
-/* blocked_by kernel|value|function|callback: work that only this thread can release, and that it
+/* blocked_by kernel|value|function|callback [recovers]: work that only this thread can release, and that it
  * releases only after its own syncs. A drain with no time limit would wait for ever. */
 SCENARIO(blocked_by)
 {
@@ -250,9 +253,13 @@ SCENARIO(blocked_by)
     atomic_store(flag, 1);
     CU(cuStreamSynchronize(blocked));
 
-    for (int i = 0; i < 8; i++)
+    /* After a timeout, moves rest for some seconds. */
+    for (int i = 0; *words && i < 40 && bytes_on_host(seesaw.side[1].at, SEESAW_BYTES); i++) {
+        usleep(250000);
         heat_up(&seesaw.side[1], stream);
-    expect_at_home(&seesaw.side[1]);
+    }
+    if (*words)
+        expect_at_home(&seesaw.side[1]);
     seesaw_free(&seesaw);
 }
 

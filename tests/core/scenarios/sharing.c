@@ -329,33 +329,45 @@ SCENARIO(peer_copies)
     }
 }
 
-static CUresult native_call(CUdeviceptr *at, size_t bytes, const char *how)
+static struct buffer from_nccl(const char *how)
 {
-    return allocator_named(how)->alloc(at, bytes);
-}
-
-/* nccl ALLOCATOR: a buffer that libnccl asks for stays in VRAM, however cold it is. */
-SCENARIO(nccl)
-{
-    CUresult (*from_nccl)(__typeof__(native_call) *, CUdeviceptr *, size_t, const char *) =
-        dlsym(neighbour_open("libnccl.so.2"), "ncclStandInAllocate");
-    const char *how = next_word();
+    enum { BYTES = 16 << 20 };
+    CUresult (*call)(void *, void *, size_t, const void *) =
+        dlsym(neighbour_open("libnccl.so.2"), "ncclStandInCall");
+    CUmemAllocationProp properties = vmm_properties("vram");
+    CUmemGenericAllocationHandle handle;
     CUdeviceptr at;
 
+    if (is(how, "plain")) {
+        CU(call(cuMemAlloc, &at, BYTES, NULL));
+        return buffer_at(at, BYTES);
+    }
+    CU(call(cuMemCreate, &handle, BYTES, &properties));
+    CU(cuMemAddressReserve(&at, BYTES, 0, 0, 0));
+    CU(cuMemMap(at, BYTES, 0, handle, 0));
+    CU(vmm_grant(at, BYTES, gpu_current()));
+    CU(cuMemRelease(handle));
+    return buffer_at(at, BYTES);
+}
+
+/* nccl plain|vmm: a buffer that libnccl asks for stays in VRAM, however cold it is. */
+SCENARIO(nccl)
+{
+    const char *how = next_word();
+    struct buffer held[2];
+
     gpu_start(0);
-    CU(from_nccl(native_call, &at, 16 * MIB, how));
-    struct buffer early = buffer_at(at, 16 * MIB);
+    held[0] = from_nccl(how);
     struct seesaw seesaw = seesaw_new("plain");
     heat_up(&seesaw.side[1], NULL);
     /* By now the cap is used up. */
-    CU(from_nccl(native_call, &at, 16 * MIB, how));
-    struct buffer late = buffer_at(at, 16 * MIB);
+    held[1] = from_nccl(how);
     heat_up(&seesaw.side[0], NULL);
 
-    for (struct buffer *buffer = &early; buffer; buffer = buffer == &early ? &late : NULL) {
-        EXPECT_EQ(bytes_on_host(buffer->at, buffer->bytes), 0);
-        buffer_check(buffer);
-        allocator_named(how)->free(buffer->at, buffer->bytes);
+    for (size_t i = 0; i < COUNT(held); i++) {
+        EXPECT_EQ(bytes_on_host(held[i].at, held[i].bytes), 0);
+        buffer_check(&held[i]);
+        allocator_named(how)->free(held[i].at, held[i].bytes);
     }
     seesaw_free(&seesaw);
 }
