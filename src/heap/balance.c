@@ -163,6 +163,8 @@ static void balance_card(CUdevice device, bool waiting)
     bool short_of_reserve = should_look(card, round_over) && reserve_missing(card);
     size_t count = round_over ? plan(card, &moves) : 0;
     traffic_publish(card);
+    if (card->can_migrate && card->overflowed)
+        migrate_report_end(card);
     heap_unlock();
 
     if (short_of_reserve)

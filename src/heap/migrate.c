@@ -104,6 +104,16 @@ static CUresult prepare(struct card *card, uint64_t deadline)
     return rc;
 }
 
+void migrate_report_end(const struct card *card)
+{
+    if (!forbidden_by)
+        return;
+    ledger_note_policy(card->ledger, POLICY_STAGE);
+    if (ledger_first(LEDGER_MIGRATION_ENDED))
+        say("the job uses %s, so what spills stays in RAM: moving it would not be safe.",
+            forbidden_by);
+}
+
 static bool is_possible(struct card *card, enum patience patience)
 {
     heap_lock();
@@ -113,13 +123,8 @@ static bool is_possible(struct card *card, enum patience patience)
         return false;
 
     notice_engines();
-    if (!forbidden_by)
-        return true;
-    ledger_note_policy(card->ledger, POLICY_STAGE);
-    if (ledger_first(LEDGER_MIGRATION_ENDED))
-        say("the job uses %s, so what spills stays in RAM: moving it would not be safe.",
-            forbidden_by);
-    return false;
+    migrate_report_end(card);
+    return !forbidden_by;
 }
 
 bool migrate_begin(struct card *card, enum patience patience)

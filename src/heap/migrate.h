@@ -22,6 +22,8 @@ bool migrate_begin(struct card *card, enum patience patience);
 CUresult migrate_chunk(struct chunk *chunk);
 
 void migrate_end(void);
+/* If migration was forbidden, tells the user, once. For a card that could otherwise migrate. */
+void migrate_report_end(const struct card *card);
 
 /* Ends migration for good, once any move in progress is done: the process can now reach memory
  * without passing the gate. `cause` completes "the job uses ...", and must outlive the call. */
