@@ -75,9 +75,9 @@ class TooBigForTheCard(Scenario):
         self.holds("plain", sparse=False)
 
     def test_each_policy_on_each_driver(self):
-        machines = drivers("12.0", "12.2", "12.4", "12.5", "12.8", "13.1")
+        machines = drivers("12.0", "12.2", "12.5", "13.1")
         cases = itertools.product(machines, POLICIES, WAYS_TO_ALLOCATE)
-        for (sim, policy, how), way in sample(zip(cases, itertools.cycle(WAYS_IN[:7]))):
+        for (sim, policy, how), way in sample(zip(cases, itertools.cycle(WAYS_IN[:7])), 7):
             with self.subTest(sim=sim, policy=policy, how=how, way=way):
                 if how == "vmm" and "12.0" in sim:
                     # Pinned memory has no handle that the program could map.

@@ -179,7 +179,9 @@ SCENARIO(captures)
     for (int turn = 1; turn <= 2; turn++) {
         CU(cuGraphLaunch(graph, stream));
         buffer_added(sum, term);
-        heat_up(&seesaw.side[turn % 2], stream);
+        /* The capture made one long round of heat, and the next may last as long. */
+        for (int i = 0; i < 3; i++)
+            heat_up(&seesaw.side[turn % 2], stream);
         expect_at_home(&seesaw.side[turn % 2]);
     }
     CU(cuGraphLaunch(graph, stream));
