@@ -28,7 +28,7 @@ torch: all
 	@scripts/install-torch
 
 test-torch: torch
-	@python3 -m unittest discover --start-directory tests/pytorch --top-level-directory .
+	@printf '%s\n' tests/pytorch/test_*.py | xargs -P $(JOBS) -n 1 python3 -m unittest
 
 examples: torch
 	@python3 examples/run_all.py
