@@ -12,7 +12,8 @@ def with_jax():
 
     assert jax.default_backend() == "gpu", "this JAX has no CUDA support"
     arrays = [jnp.full(COUNT, number, jnp.int32) for number in range(ARRAYS)]
-    return [int(jax.jit(lambda x: (x + 1).sum())(array)) for array in arrays]
+    total = jax.jit(lambda array: (array + 1).sum())
+    return [int(total(array)) for array in arrays]
 
 
 def with_cupy():

@@ -33,12 +33,6 @@ class Processes(TorchCase):
             cards.add(card)
         self.assertEqual(len(cards), 2)
 
-    def test_a_child_reads_and_writes_shared_tensors_spilled_or_not(self):
-        # The cap leaves the card room for the child's context.
-        found, summary = self.overspill("shared_tensors", gpus="2G", options=["--vram", "512M"])
-        self.assertEqual(found, {"child_read": True, "parent_read": True})
-        self.assertGreater(summary["peak_spilled_bytes"], 512 * MIB)
-
     def test_spilled_tensors_are_copied_between_cards(self):
         for sim in ([], ["--p2p"]):
             with self.subTest(sim=sim):
@@ -48,5 +42,13 @@ class Processes(TorchCase):
                 self.assertEqual(spilled, [True, True])
 
 
-class ExpandableSegments(Processes):
+class Sharing(TorchCase):
+    def test_a_child_reads_and_writes_shared_tensors_spilled_or_not(self):
+        # The cap leaves the card room for the child's context.
+        found, summary = self.overspill("shared_tensors", gpus="2G", options=["--vram", "512M"])
+        self.assertEqual(found, {"child_read": True, "parent_read": True})
+        self.assertGreater(summary["peak_spilled_bytes"], 512 * MIB)
+
+
+class SharingExpandableSegments(Sharing):
     allocator = "expandable_segments:True"
