@@ -14,7 +14,6 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 # A path to the simulator in a test program would keep it off the real card, and an absolute one
 # would tie the build folder to this machine.
 set(CMAKE_SKIP_BUILD_RPATH ON)
-add_link_options("LINKER:-rpath,$ORIGIN")
 add_parts(*)
 
 # harness.py preloads a sanitizer's runtime, so that programs built without it can load our library.

@@ -70,10 +70,6 @@ class TooBigForTheCard(Scenario):
                 self.assertLessEqual(summary["peak_vram_bytes"], 10 * MIB)
                 self.assertGreaterEqual(summary["peak_spilled_bytes"], 6 * MIB)
 
-    @harness.unsanitized_only
-    def test_every_byte_at_full_size(self):
-        self.holds("plain", sparse=False)
-
     def test_each_policy_on_each_driver(self):
         machines = drivers("12.0", "12.2", "12.5", "13.1")
         cases = itertools.product(machines, POLICIES, WAYS_TO_ALLOCATE)

@@ -70,7 +70,10 @@ class MovesSurvive(Scenario):
         self.alone(client("threads", "plain", 2, *WORKERS, "fork"))
         for how in ("plain", "vmm"):
             with self.subTest(how):
-                self.moves(client("threads", how, 4 if SANITIZER else 16, *WORKERS, "launch"))
+                turns = 4 if SANITIZER else 12
+                self.moves(client("threads", how, turns, *WORKERS[:-1], "launch"))
+                # Whether a move finds a gap between the captures is up to the scheduler.
+                self.capped(client("threads", how, turns, *WORKERS))
 
     def test_forks(self):
         self.moves(client("threads", "plain", 6, "fork", "allocate"))

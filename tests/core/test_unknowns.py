@@ -8,7 +8,6 @@ from tests.harness import simulator_only
 
 # Switches under which everything still works, migration included.
 HARMLESS = (
-    "host-granularity=8M",
     "host-node=any",
     "host-type=device",
     "host-range=ok",
@@ -35,7 +34,8 @@ HARMLESS = (
     "link-gen=3",
     "link-width=8",
 )
-NO_HOST_BACKING = (
+STEPS_DOWN = (
+    "host-granularity=8M",
     "vmm=missing",
     "host-vmm=missing",
     "host-vmm=denied",
@@ -58,7 +58,7 @@ class Switches(Scenario):
         table = manual.split("## Switches")[1].split("\n## ")[0]
         cells = re.findall(r"^\| (`.*?) \|", table, re.M)
         documented = set(re.findall(r"`(.*?)`", " ".join(cells)))
-        tried = {switch.split("=")[0] for switch in HARMLESS + NO_HOST_BACKING}
+        tried = {switch.split("=")[0] for switch in HARMLESS + STEPS_DOWN}
         self.assertEqual(documented, tried)
 
     def test_jobs_finish_and_memory_moves(self):
@@ -75,7 +75,7 @@ class Switches(Scenario):
 
     def test_the_self_test_steps_down_and_says_so_in_one_line(self):
         usual = notices(self.stays(client("seesaw", "plain"), "--policy", "stage"))
-        for switch in NO_HOST_BACKING:
+        for switch in STEPS_DOWN:
             sim = machine(switch)
             with self.subTest(switch):
                 lines = notices(self.stays(client("seesaw", "plain"), sim=sim))

@@ -292,6 +292,8 @@ SCENARIO(copies)
         bool chosen = !*words;
         for (char **word = words; *word; word++)
             chosen |= is(*word, forms[i].name);
+        /* A driver that cannot capture a copy has no graph node for it either. */
+        chosen &= capture || !is(forms[i].name, "copy_node");
         if (chosen && gpu_driver_version() >= forms[i].since)
             try_sides(&bench, &forms[i], capture);
     }

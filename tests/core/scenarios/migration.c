@@ -220,8 +220,8 @@ static void CUDA_CB wait_in_callback(CUstream stream, CUresult status, void *fla
     wait_for_flag(flag);
 }
 
-/* blocked_by kernel|value|function|callback [recovers]: work that only this thread can release, and that it
- * releases only after its own syncs. A drain with no time limit would wait for ever. */
+/* blocked_by kernel|value|function|callback [recovers]: work that only this thread can release, and
+ * that it releases only after its own syncs. A drain with no time limit would wait for ever. */
 SCENARIO(blocked_by)
 {
     const char *what = next_word();
