@@ -13,7 +13,8 @@ from bench.support import on_gpu, print_table
 from tests import harness
 
 DEMANDS = (110, 125, 150, 180)
-SCRIPTS = ("gpt_finetune", "dreambooth", "sdxl_lora", "sdxl_finetune")
+# Each with the steps after which it repeats itself, and is past any checkpoint.
+SCRIPTS = {"gpt_finetune": 3, "dreambooth": 2, "sdxl_lora": 6, "sdxl_finetune": 2}
 
 
 def has_torch() -> bool:
@@ -28,41 +29,53 @@ def has_torch() -> bool:
 
 def example(name: str, way: str = "plain") -> Job:
     size = [] if os.environ.get("BENCH_FULL_SIZE") == "1" else ["--small"]
-    return pytorch(f"examples/{name}.py", *size, way=way)
+    return pytorch(name, *size, steady_steps=SCRIPTS[name], way=way)
+
+
+def against_best() -> bool:
+    rows, worst = [], 0.0
+    for name in SCRIPTS:
+        job = example(name)
+        fits = run(job)
+        row = [f"{name}, {fits.peak / harness.GIB:.1f} GiB"]
+        for card in (card_for(fits.peak, percent) for percent in DEMANDS):
+            auto = run(job, "auto", card).steady
+            ratio = auto / best_fixed(job, card)
+            worst = max(worst, ratio)
+            row.append(f"{auto / fits.steady:.2f} ({ratio:.2f})")
+        rows.append(row)
+    title = "Step time over that on a big enough card (and over the best fixed placement's)"
+    print_table(title, on_gpu(), ["Job", *(f"{percent}%" for percent in DEMANDS)], rows)
+    return within(worst, 1.15)
 
 
 def peer(name: str, way: str, card: int) -> str:
+    """With --ram 0 nothing spills, so the remedy has to make the job fit."""
     try:
         steady = run(example(name, way), "spill", card, ram=0).steady
-        return f"{steady / run(example(name)).steady:.2f}"
     except RuntimeError as error:
         if "OutOfMemoryError" not in str(error):
             raise
         return "out of memory"
+    return f"{steady / run(example(name)).steady:.2f}"
+
+
+def against_peers() -> None:
+    rows = []
+    for name in SCRIPTS:
+        job = example(name)
+        fits = run(job)
+        card = card_for(fits.peak, 125)
+        ours = (run(job, policy, card).steady / fits.steady for policy in ("spill", "stage", "auto"))
+        theirs = (peer(name, way, card) for way in ("save_on_cpu", "cpu_optimizer"))
+        rows.append([name, *(f"{ratio:.2f}" for ratio in ours), *theirs])
+    header = ["Job", "spill", "stage", "auto", "save_on_cpu", "Optimizer state on the CPU"]
+    print_table("At 125%: step time over that on a big enough card", on_gpu(), header, rows)
 
 
 def main() -> bool:
     if not has_torch():
         return True
-    rows, worst = [], 0.0
-    for name in SCRIPTS:
-        job = example(name)
-        fits = run(job)
-        for percent in DEMANDS:
-            card = card_for(fits.peak, percent)
-            times = [run(job, policy, card).steady for policy in ("spill", "stage", "auto")]
-            best = best_fixed(job, card)
-            worst = max(worst, times[-1] / best)
-            rows.append(
-                [
-                    f"{name} ({fits.peak / harness.GIB:.1f} GiB)",
-                    f"{percent}%",
-                    *(f"{ms / fits.steady:.2f}" for ms in (*times, best)),
-                    f"{times[-1] / best:.2f}",
-                    *(peer(name, way, card) for way in ("save_on_cpu", "cpu_optimizer")),
-                ]
-            )
-    header = ["Job", "Demand", "spill", "stage", "auto", "Best fixed", "auto / best"]
-    title = "Step time over that on a card that is big enough"
-    print_table(title, on_gpu(), [*header, "save_on_cpu", "Optimizer state on CPU"], rows)
-    return within(worst, 1.15)
+    met = against_best()
+    against_peers()
+    return met

@@ -18,32 +18,28 @@ TORCH = harness.BUILD / "torch/bin/python"
 
 class Run(NamedTuple):
     ms: list[float]  # of each step
+    steady: float  # the mean of the steady ones
     chunks: list[tuple[int, int, int]]  # see bench.jobs.truth.chunks
     peak: int  # of a PyTorch job's tensors
     moved: int
-    spilled: int
-
-    @property
-    def steady(self) -> float:
-        return statistics.mean(self.ms[SETTLING:])
 
 
 class Job(NamedTuple):
-    command: tuple[object, ...]
+    command: tuple[object, ...]  # without the steps in all, and the first steady one
     gpus: str  # a simulated card on which it fits
+    steady_steps: int
     sim: tuple[object, ...] = ()
     allocator: str = ""
 
 
-def synthetic(name: str, size: int, steps: int = 30, sim: tuple[object, ...] = ()) -> Job:
-    module = "bench.jobs.synthetic"
-    return Job((sys.executable, "-m", module, name, size // MIB, steps, SETTLING), "16G", sim)
+def synthetic(name: str, size: int, steps: int = 30) -> Job:
+    command = (sys.executable, "-m", "bench.jobs.synthetic", name, size // MIB)
+    return Job(command, "16G", steps - SETTLING)
 
 
-def pytorch(script: str, *arguments: object, steps: int = 16, way: str = "plain") -> Job:
+def pytorch(script: str, *arguments: object, steady_steps: int, way: str = "plain") -> Job:
     python = TORCH if TORCH.exists() else sys.executable
-    command = (python, "-m", "bench.jobs.pytorch", way, SETTLING, harness.ROOT / script)
-    return Job((*command, "--steps", steps, *arguments), "80G")
+    return Job((python, "-m", "bench.jobs.pytorch", way, script, *arguments), "80G", steady_steps)
 
 
 @functools.lru_cache(maxsize=None)
@@ -52,11 +48,15 @@ def run(job: Job, policy: str = "auto", vram: int | None = None, ram: int | None
     options = ["--policy", policy, "--quiet"]
     for option, size in (("--vram", vram), ("--ram", ram)):
         options += [] if size is None else [option, str(size)]
+    # Where nothing moves, PyTorch is steady once it has seen each shape, and its steps are dear.
+    fixed = "bench.jobs.pytorch" in job.command and not (policy == "auto" and vram)
+    first = job.steady_steps if fixed else SETTLING
+    command = (*job.command, first + job.steady_steps, first)
     env = {"PYTHONPATH": str(harness.ROOT), "PYTORCH_CUDA_ALLOC_CONF": job.allocator}
-    done = support.run_job(job.command, options, job.gpus, ("--ram", "256G", *job.sim), env)
+    done = support.run_job(command, options, job.gpus, ("--ram", "256G", *job.sim), env)
     result = json.loads(done.output.splitlines()[-1])
-    moved, spilled = done.summary["migrated_bytes"], done.summary["peak_spilled_bytes"]
-    return Run(result["ms"], result["chunks"], result.get("peak", 0), moved, spilled)
+    steady = statistics.mean(result["ms"][first:])
+    return Run(result["ms"], steady, result["chunks"], result.get("peak", 0), done.summary["migrated_bytes"])
 
 
 def card_for(size: int, percent: int) -> int:

@@ -10,12 +10,10 @@ from bench.support import on_gpu
 from tests import harness
 
 DEMANDS = (100, 110, 125, 150, 180, 200)
-JOBS = {"sdxl_lora": "SDXL LoRA", "gpt_finetune": "GPT fine-tune with AdamW"}
 PICTURE = harness.BUILD / "step-time.svg"
 STYLE = """
-set terminal svg size 900,400 font "sans-serif,14" background "white"
+set terminal svg size 720,420 font "sans-serif,14" background "white"
 set termoption noenhanced
-set multiplot layout 1,2
 set border 3 linecolor "#777777"
 set grid ytics linetype 1 linecolor "#e5e5e5"
 set key top left reverse Left
@@ -37,8 +35,8 @@ plot $times using 1:2 title "--policy spill" with lp lw 2 pt 5 ps 0.6 lc "#d55e0
 """
 
 
-def panel(name: str) -> str:
-    job = example(name)
+def panel() -> str:
+    job = example("gpt_finetune")
     fits = run(job)
     lines = []
     for percent in DEMANDS:
@@ -46,14 +44,14 @@ def panel(name: str) -> str:
         times = [run(job, policy, card).steady for policy in ("spill", "stage", "auto")]
         ratios = [ms / fits.steady for ms in (*times, best_fixed(job, card))]
         lines.append(" ".join(f"{value:.3f}" for value in (percent, *ratios)))
-    title = f"{JOBS[name]}, {fits.peak / harness.GIB:.1f} GiB ({on_gpu()})"
+    title = f"A GPT fine-tune with AdamW, {fits.peak / harness.GIB:.1f} GiB ({on_gpu()})"
     return "\n".join(["$times << END", *lines, "END", f'set title "{title}"', LINES])
 
 
 def main() -> bool:
     if has_torch():
         subprocess.run([harness.ROOT / "scripts/setup", "gnuplot-nox"], check=True)
-        script = STYLE + "".join(map(panel, JOBS)) + "unset multiplot\n"
+        script = STYLE + panel()
         PICTURE.write_bytes(subprocess.check_output(["gnuplot"], input=script.encode()))
         print(f"Drew {PICTURE}.\n")
     return True

@@ -10,11 +10,9 @@ from tests import harness
 
 MACHINES = {
     "PCIe 3 x8, 6 GB/s": ("--link-speed", 6),
-    "PCIe 3 x16, 12 GB/s": ("--link-speed", 12),
     "PCIe 4 x16, 25 GB/s": (),
     "PCIe 5 x16, 50 GB/s": ("--link-speed", 50),
     "No rereads": ("--reread", 0),
-    "A quarter of the rereads": ("--reread", 0.25),
     "Four times the rereads": ("--reread", 4),
 }
 
@@ -40,6 +38,6 @@ def main() -> bool:
         return True
     held = sweep("zipf", synthetic("zipf", SIZE), SIZE)
     if has_torch():
-        job = example("dreambooth")
-        held &= sweep("dreambooth", job, run(job).peak)
+        job = example("gpt_finetune")
+        held &= sweep("gpt_finetune", job, run(job).peak)
     return held

@@ -1,6 +1,6 @@
 """Runs one of the examples and prints, as JSON, its step times, peak demand and true traffic.
 
-    python -m bench.jobs.pytorch plain|save_on_cpu|cpu_optimizer FIRST_STEADY_STEP SCRIPT ARGS...
+    python -m bench.jobs.pytorch plain|save_on_cpu|cpu_optimizer EXAMPLE ARGS... STEPS FIRST_STEADY
 
 The second and third ways are what a user would try instead of overspill.
 """
@@ -86,8 +86,10 @@ def train(step: Callable[[int], torch.Tensor], steps: int) -> None:
 
 
 if __name__ == "__main__":
-    _, way, steady, *sys.argv = sys.argv
-    sys.path.insert(0, str(Path(sys.argv[0]).resolve().parent))
+    _, way, example, *arguments, count, steady = sys.argv
+    examples = Path(__file__).resolve().parents[2] / "examples"
+    sys.argv = [str(examples / f"{example}.py"), *arguments, "--steps", count]
+    sys.path.insert(0, str(examples))
     import training
 
     training.train = train

@@ -186,10 +186,10 @@ def ordered_churn(gpu: Gpu, size: int) -> Steps:
 
 @job
 def shift(gpu: Gpu, size: int) -> Steps:
-    """The skewed job, until the data allocated first becomes the hot data."""
+    """The skewed job, until some of the cold data becomes the hot data."""
     cold, hot = cold_then_hot(gpu, size)
     yield from itertools.islice(repeat(gpu, cold + hot * PASSES, gpu.read), EVENT)
-    yield from repeat(gpu, cold + hot + cold[: len(hot)] * PASSES, gpu.read)
+    yield from repeat(gpu, cold + hot + cold[-len(hot) :] * PASSES, gpu.read)
 
 
 @job

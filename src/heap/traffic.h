@@ -17,8 +17,8 @@ bool traffic_matters(void);
 struct policy_state *traffic_policy(const struct card *card);
 struct policy_chunk traffic_describe(struct chunk *chunk);
 
-/* As many as fit in the 4 KiB of arguments that nearly all kernels keep to. */
-enum { MAX_POINTERS = 512 };
+/* As many as fit in the 32 KiB of arguments that a kernel may have. */
+enum { MAX_POINTERS = 4096 };
 
 /* The buffers of one launch or copy. Within `reach`, each runs to the next pointer that was seen,
  * or to the end of its allocation. */

@@ -7,6 +7,8 @@
 enum { TILED_CROSSINGS = 10 };
 /* Bytes of one buffer for each thread, with 16-bit elements; 32-bit ones can double it. */
 enum { ELEMENTWISE_BYTES = 8, VECTORIZED_BYTES = 16 };
+/* The most of one buffer for each thread of a look-up. */
+enum { LOOKUP_BYTES = 64 };
 /* Bytes of all buffers for each thread. The lists also hold stale pointers from earlier launches,
  * and a large buffer is named again by each launch that does a part of it. */
 enum { LIST_BYTES = 1024 };
@@ -20,6 +22,9 @@ static const struct {
     {"native18elementwise_kernel", POLICY_ELEMENTWISE},
     {"unrolled_elementwise_kernel", POLICY_ELEMENTWISE},
     {"multi_tensor_apply", POLICY_LISTS},
+    {"vectorized_gather_kernel", POLICY_LOOKUP},
+    {"index_elementwise_kernel", POLICY_LOOKUP},
+    {"indexSelectSmallIndex", POLICY_LOOKUP},
     {"gemm", POLICY_TILED},
     {"matmul", POLICY_TILED},
     {"mul_mat_q", POLICY_TILED},
@@ -53,6 +58,8 @@ struct policy_reach policy_kernel_reach(enum policy_kernel kind, uint64_t blocks
 
     if (kind == POLICY_TILED) {
         reach.crossings = TILED_CROSSINGS;
+    } else if (kind == POLICY_LOOKUP) {
+        reach.most = blocks * per_block * LOOKUP_BYTES;
     } else if (kind == POLICY_LISTS) {
         reach.total = blocks * per_block * LIST_BYTES;
     } else if (kind != POLICY_UNKNOWN && blocks) {

@@ -9,6 +9,7 @@ enum policy_kernel {
     POLICY_TILED,       /* products, convolutions and attention */
     POLICY_ELEMENTWISE, /* each thread takes a few elements */
     POLICY_VECTORIZED,  /* the same, in wide loads */
+    POLICY_LOOKUP,      /* picks a few rows of a large table */
     POLICY_LISTS,       /* one operation on many buffers, as in an optimizer */
 };
 

@@ -40,9 +40,11 @@ static uint64_t size_of(const struct planner *planner, uint32_t index)
     return index == CHURN ? PIECE : planner->chunks[index].size;
 }
 
+/* The share of a move's cost that one window must repay. What held for a window is expected to
+ * hold for two more. */
 static float move_cost(uint64_t size)
 {
-    return 1 + (float)MOVE_OVERHEAD / (float)size;
+    return (1 + (float)MOVE_OVERHEAD / (float)size) / 2;
 }
 
 static void offer(struct side *side, float score, uint32_t index)

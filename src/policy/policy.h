@@ -7,7 +7,7 @@
  * while, so it holds about two turns of whatever loop the job is in. A chunk's heat is how many
  * times its bytes would have crossed the link in a round. Two chunks change places when the
  * spilled one was the hotter in both halves of a window of rounds, by more than heat varies from
- * half to half, and by enough that the swap would have repaid its cost within that window. */
+ * half to half, and by enough that the swap would have repaid its cost within two windows. */
 #ifndef OVERSPILL_POLICY_H
 #define OVERSPILL_POLICY_H
 

@@ -48,7 +48,7 @@ class Placement(unittest.TestCase):
         self.assertLessEqual(self.run_job("scattered", steps=200).moved, 200 * OVERFLOW / 100)
 
     def test_a_change_of_what_is_hot_is_followed_once(self):
-        self.assertLessEqual(self.run_job("shift", CHANGED, steps=60).moved, 4 * OVERFLOW)
+        self.assertEqual(self.run_job("shift", CHANGED, steps=60).moved, 4 * OVERFLOW)
 
     def test_room_is_kept_for_buffers_that_come_and_go(self):
         for name in ("churn", "ordered_churn"):

@@ -336,6 +336,7 @@ static void names_and_grids_bound_a_launch(void **state)
     assert_in_range(MIB, narrow.least, narrow.most);
     assert_in_range(wide.most, wide.least, 3 * wide.least);
     assert_true(reach_of("_ZN2at6native25multi_tensor_apply_kernelI").total < GIB);
+    assert_true(reach_of("_ZN2at6native24vectorized_gather_kernelI").most < CHUNK);
     assert_true(reach_of("sm80_xmma_fprop_implicit_gemm").crossings > 1);
 
     /* This one loops over a buffer of any length. */
