@@ -66,7 +66,9 @@ def against_peers() -> None:
         job = example(name)
         fits = run(job)
         card = card_for(fits.peak, 125)
-        ours = (run(job, policy, card).steady / fits.steady for policy in ("spill", "stage", "auto"))
+        ours = (
+            run(job, policy, card).steady / fits.steady for policy in ("spill", "stage", "auto")
+        )
         theirs = (peer(name, way, card) for way in ("save_on_cpu", "cpu_optimizer"))
         rows.append([name, *(f"{ratio:.2f}" for ratio in ours), *theirs])
     header = ["Job", "spill", "stage", "auto", "save_on_cpu", "Optimizer state on the CPU"]

@@ -56,7 +56,13 @@ def run(job: Job, policy: str = "auto", vram: int | None = None, ram: int | None
     done = support.run_job(command, options, job.gpus, ("--ram", "256G", *job.sim), env)
     result = json.loads(done.output.splitlines()[-1])
     steady = statistics.mean(result["ms"][first:])
-    return Run(result["ms"], steady, result["chunks"], result.get("peak", 0), done.summary["migrated_bytes"])
+    return Run(
+        result["ms"],
+        steady,
+        result["chunks"],
+        result.get("peak", 0),
+        done.summary["migrated_bytes"],
+    )
 
 
 def card_for(size: int, percent: int) -> int:

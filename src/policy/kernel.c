@@ -9,9 +9,9 @@ enum { TILED_CROSSINGS = 10 };
 enum { ELEMENTWISE_BYTES = 8, VECTORIZED_BYTES = 16 };
 /* The most of one buffer for each thread of a look-up. */
 enum { LOOKUP_BYTES = 64 };
-/* Bytes of all buffers for each thread. The lists also hold stale pointers from earlier launches,
- * and a large buffer is named again by each launch that does a part of it. */
-enum { LIST_BYTES = 1024 };
+/* Bytes of all buffers for each thread. Arguments also hold stale pointers from earlier launches,
+ * and an optimizer names a large buffer again in each launch that does a part of it. */
+enum { SIZED_GRID_BYTES = 1024 };
 
 /* The first word that a name contains decides. */
 static const struct {
@@ -21,7 +21,6 @@ static const struct {
     {"vectorized_elementwise_kernel", POLICY_VECTORIZED},
     {"native18elementwise_kernel", POLICY_ELEMENTWISE},
     {"unrolled_elementwise_kernel", POLICY_ELEMENTWISE},
-    {"multi_tensor_apply", POLICY_LISTS},
     {"vectorized_gather_kernel", POLICY_LOOKUP},
     {"index_elementwise_kernel", POLICY_LOOKUP},
     {"indexSelectSmallIndex", POLICY_LOOKUP},
@@ -40,6 +39,7 @@ static const struct {
     {"flash", POLICY_TILED},
     {"sdpa", POLICY_TILED},
     {"attn", POLICY_TILED},
+    {"2at6native", POLICY_SIZED_GRID}, /* the rest of PyTorch's, with its optimizers */
 };
 
 enum policy_kernel policy_kernel_named(const char *name)
@@ -60,8 +60,8 @@ struct policy_reach policy_kernel_reach(enum policy_kernel kind, uint64_t blocks
         reach.crossings = TILED_CROSSINGS;
     } else if (kind == POLICY_LOOKUP) {
         reach.most = blocks * per_block * LOOKUP_BYTES;
-    } else if (kind == POLICY_LISTS) {
-        reach.total = blocks * per_block * LIST_BYTES;
+    } else if (kind == POLICY_SIZED_GRID) {
+        reach.total = blocks * per_block * SIZED_GRID_BYTES;
     } else if (kind != POLICY_UNKNOWN && blocks) {
         per_block *= kind == POLICY_VECTORIZED ? VECTORIZED_BYTES : ELEMENTWISE_BYTES;
         reach.least = (blocks - 1) * per_block; /* The last block may be nearly empty. */

@@ -10,7 +10,7 @@ enum policy_kernel {
     POLICY_ELEMENTWISE, /* each thread takes a few elements */
     POLICY_VECTORIZED,  /* the same, in wide loads */
     POLICY_LOOKUP,      /* picks a few rows of a large table */
-    POLICY_LISTS,       /* one operation on many buffers, as in an optimizer */
+    POLICY_SIZED_GRID,  /* anything else whose grid grows with its work */
 };
 
 /* Bounds on the buffers of one launch or copy, in bytes. */

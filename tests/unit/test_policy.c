@@ -339,9 +339,8 @@ static void names_and_grids_bound_a_launch(void **state)
     assert_true(reach_of("_ZN2at6native24vectorized_gather_kernelI").most < CHUNK);
     assert_true(reach_of("sm80_xmma_fprop_implicit_gemm").crossings > 1);
 
-    /* This one loops over a buffer of any length. */
-    struct policy_reach other =
-        reach_of("_ZN2at6native43distribution_elementwise_grid_stride_kernel");
+    /* A kernel that we do not know may loop over a buffer of any length. */
+    struct policy_reach other = reach_of("my_elementwise_kernel");
     assert_true(!other.least && other.most == UINT64_MAX && other.total == UINT64_MAX);
     assert_int_equal(reach_of("convert_to_half").crossings, 1);
 }
