@@ -114,7 +114,7 @@ def past_the_budget():
         message = str(error)
     held = len(blocks)
     del blocks[4:]
-    model = network(8)
+    model = network(4)
     train_step(model, torch.optim.AdamW(model.parameters()))
     return {"message": message, "held_mib": 64 * held, "intact": all_marked(blocks)}
 
