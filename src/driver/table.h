@@ -169,6 +169,12 @@
       (CUgraphNode *out, CUgraph graph, const CUgraphNode *after, size_t count, \
        const CUDA_MEMSET_NODE_PARAMS *fill, CUcontext context), \
       (out, graph, after, count, fill, context), add_fill) \
+    X(cuGraphExecMemcpyNodeSetParams, ALONE, 10020, GATED, \
+      (CUgraphExec exec, CUgraphNode node, const CUDA_MEMCPY3D *copy, CUcontext context), \
+      (exec, node, copy, context), update_copy) \
+    X(cuGraphExecMemsetNodeSetParams, ALONE, 10020, GATED, \
+      (CUgraphExec exec, CUgraphNode node, const CUDA_MEMSET_NODE_PARAMS *fill, CUcontext context), \
+      (exec, node, fill, context), update_fill) \
     X(cuGraphInstantiate, ALONE, 10000, RETRIED, \
       (CUgraphExec *out, CUgraph graph, CUgraphNode *culprit, char *log, size_t log_size), \
       (out, graph, culprit, log, log_size), INSTANTIATE) \
@@ -300,8 +306,8 @@
 
 /* Calls that need only their flags. */
 #define PASSED_HOOKS(X) \
-    X(cuCtxSynchronize, ALONE, 2000, WAITS, (void), (), PASS) \
-    X(cuCtxSynchronize_v2, ALONE, 13000, WAITS, (CUcontext context), (context), PASS) \
+    X(cuCtxSynchronize, ALONE, 2000, WAITS | WHOLE_CARD, (void), (), PASS) \
+    X(cuCtxSynchronize_v2, ALONE, 13000, WAITS | WHOLE_CARD, (CUcontext context), (context), PASS) \
     X(cuStreamSynchronize, PTSZ, 2000, WAITS, (CUstream stream), (stream), PASS) \
     X(cuEventSynchronize, ALONE, 2000, WAITS, (CUevent event), (event), PASS) \
     X(cuLaunch, ALONE, 2000, GATED | RETRIED, (CUfunction function), (function), PASS) \

@@ -158,7 +158,7 @@ CUresult heap_alloc(struct request request, CUdeviceptr *out)
     struct visit visit;
 
     if (request.ordered)
-        (void)DRIVER_INSIST(cu.cuStreamGetCtx(request.stream, &context));
+        context = contexts_of_stream(request.stream);
     else
         (void)DRIVER_INSIST(cu.cuCtxGetCurrent(&context));
     /* Under capture a stream-ordered allocation is a node of the graph, which owns its memory. */

@@ -83,10 +83,10 @@ void block_collect(struct block *block)
 {
     if (block->references || !LIST_EMPTY(&block->mappings))
         return;
-    if (!block->imported) {
+    if (!block->imported)
         heat_block_freed(block);
+    if (block->link.le_prev)
         LIST_REMOVE(block, link);
-    }
     block_free(block, block->count);
 }
 

@@ -70,6 +70,9 @@ enum caller caller_identify(void)
             continue;
         if (starts_with(file, pytorch))
             return CALLER_PYTORCH_CACHE;
+        /* Older PyTorch builds have NCCL linked in, and little else there allocates directly. */
+        if (starts_with(file, "libtorch_cuda") && !caller_has_library(nccl))
+            return CALLER_NCCL;
         return starts_with(file, nccl) ? CALLER_NCCL : CALLER_OTHER;
     }
     return CALLER_OTHER;

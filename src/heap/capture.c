@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "heap/contexts.h"
 #include "heap/internal.h"
 
 struct capture {
@@ -42,7 +43,7 @@ void capture_began(CUstream stream)
 
     capture->stream = stream;
     capture->thread = pthread_self();
-    (void)DRIVER_INSIST(cu.cuStreamGetCtx(stream, &capture->context));
+    capture->context = contexts_of_stream(stream);
     pthread_mutex_lock(&lock);
     LIST_INSERT_HEAD(&captures, capture, link);
     count++;

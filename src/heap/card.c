@@ -55,7 +55,6 @@ struct card *card_of(CUdevice device)
         return NULL;
     (void)cu.cuDeviceGetName(name, sizeof name, device);
     card->device = device;
-    card->visitors = card_bit(device);
     card->ledger = ledger_card((const unsigned char *)uuid.bytes, device, name, card->total);
     describe_vmm(card);
     used |= card_bit(device);

@@ -11,40 +11,64 @@
 struct created {
     LIST_ENTRY(created) link;
     CUcontext context;
-    CUdevice device;
 };
 
-static pthread_rwlock_t lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
-static LIST_HEAD(, created) all_created;
+static struct {
+    pthread_rwlock_t lock;
+    LIST_HEAD(, created) created;
+} cards[MAX_CARDS] = {
+    [0 ... MAX_CARDS - 1] = {.lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP}};
 
-void contexts_lock_use(void)
+int contexts_device_count(void)
 {
-    pthread_rwlock_rdlock(&lock);
+    static atomic_int known;
+    int count = known;
+
+    if (!count && DRIVER_INSIST(cu.cuDeviceGetCount(&count)) == CUDA_SUCCESS)
+        known = count = count < MAX_CARDS ? count : MAX_CARDS;
+    return count;
 }
 
-void contexts_lock_changes(void)
+card_set contexts_all_devices(void)
 {
-    pthread_rwlock_wrlock(&lock);
+    return (card_set)((UINT64_C(1) << contexts_device_count()) - 1);
 }
 
-void contexts_unlock(void)
+card_set contexts_lock_use(card_set devices)
 {
-    pthread_rwlock_unlock(&lock);
+    for (card_set rest = devices; rest; rest &= rest - 1)
+        pthread_rwlock_rdlock(&cards[__builtin_ctz(rest)].lock);
+    return devices;
+}
+
+card_set contexts_lock_changes(CUdevice device)
+{
+    if (card_bit(device))
+        pthread_rwlock_wrlock(&cards[device].lock);
+    return card_bit(device);
+}
+
+void contexts_unlock(card_set locked)
+{
+    for (; locked; locked &= locked - 1)
+        pthread_rwlock_unlock(&cards[__builtin_ctz(locked)].lock);
 }
 
 void contexts_created(CUcontext context, CUdevice device)
 {
-    struct created *entry = need(sizeof *entry);
+    if (!card_bit(device))
+        return;
 
-    *entry = (struct created){.context = context, .device = device};
-    LIST_INSERT_HEAD(&all_created, entry, link);
+    struct created *entry = need(sizeof *entry);
+    entry->context = context;
+    LIST_INSERT_HEAD(&cards[device].created, entry, link);
 }
 
-void contexts_ended(CUcontext context)
+void contexts_ended(CUcontext context, CUdevice device)
 {
-    struct created *entry;
+    struct created *entry = card_bit(device) ? LIST_FIRST(&cards[device].created) : NULL;
 
-    LIST_FOREACH (entry, &all_created, link) {
+    for (; entry; entry = LIST_NEXT(entry, link)) {
         if (entry->context == context) {
             LIST_REMOVE(entry, link);
             free(entry);
@@ -143,30 +167,34 @@ CUdevice contexts_device_of(CUcontext context)
     return device;
 }
 
-CUresult contexts_each(uint32_t devices, CUresult (*act)(CUcontext, void *), void *argument)
+CUcontext contexts_of_stream(CUstream stream)
 {
-    struct created *entry;
-    struct visit visit;
-    int count = 0;
-    CUresult rc = cu.cuDeviceGetCount(&count);
+    CUcontext context;
 
-    for (CUdevice device = 0; rc == CUDA_SUCCESS && device < count; device++) {
+    return DRIVER_INSIST(cu.cuStreamGetCtx(stream, &context)) == CUDA_SUCCESS ? context : NULL;
+}
+
+CUresult contexts_each(card_set devices, CUresult (*act)(CUcontext, void *), void *argument)
+{
+    CUresult rc = CUDA_SUCCESS;
+
+    for (; devices && rc == CUDA_SUCCESS; devices &= devices - 1) {
+        CUdevice device = __builtin_ctz(devices);
         CUcontext primary;
-        if (!(devices & card_bit(device)))
-            continue;
+        struct visit visit;
+
         rc = enter_primary(device, &primary, &visit);
         if (rc == CUDA_SUCCESS && primary) {
             rc = act(primary, argument);
             contexts_leave(&visit);
         }
-    }
-    LIST_FOREACH (entry, &all_created, link) {
-        if (rc != CUDA_SUCCESS || !(devices & card_bit(entry->device)))
-            continue;
-        rc = contexts_enter_this(entry->context, &visit);
-        if (rc == CUDA_SUCCESS)
-            rc = act(entry->context, argument);
-        contexts_leave(&visit);
+        for (struct created *entry = LIST_FIRST(&cards[device].created);
+             entry && rc == CUDA_SUCCESS; entry = LIST_NEXT(entry, link)) {
+            rc = contexts_enter_this(entry->context, &visit);
+            if (rc == CUDA_SUCCESS)
+                rc = act(entry->context, argument);
+            contexts_leave(&visit);
+        }
     }
     return rc;
 }
@@ -178,7 +206,7 @@ static CUresult synchronize(CUcontext context, void *unused)
     return cu.cuCtxSynchronize();
 }
 
-CUresult contexts_wait(uint32_t devices)
+CUresult contexts_wait(card_set devices)
 {
     return contexts_each(devices, synchronize, NULL);
 }

@@ -37,11 +37,9 @@ static struct allocation *dequeue(struct allocation *allocation)
     return allocation;
 }
 
-/* Holds the contexts lock, and drops the heap lock while it waits. */
-static CUresult wait_and_destroy(struct allocation *allocation)
+/* Under the contexts lock of `cards`. It drops the heap lock while it waits. */
+static CUresult wait_and_destroy(struct allocation *allocation, card_set cards)
 {
-    card_set cards = allocation->card->visitors;
-
     heap_unlock();
     CUresult rc = contexts_wait(cards);
     heap_lock();
@@ -52,8 +50,14 @@ static CUresult wait_and_destroy(struct allocation *allocation)
 
 static bool is_unwanted(const struct allocation *allocation, enum collection collection)
 {
-    return collection >= COLLECT_IDLE || queued_bytes > KEPT_BYTES || queued > KEPT_COUNT ||
-           (collection == COLLECT_AFTER_WAIT && !pool_keeps_memory(allocation->pool));
+    bool surplus = queued_bytes > KEPT_BYTES || queued > KEPT_COUNT;
+    /* These wait for the whole card, which may be waiting for a program that asked for less. */
+    bool waits = !allocation->event || allocation->mapping->block->spillway == SPILLWAY_PINNED;
+
+    if (collection == COLLECT_IDLE || (surplus && allocation->event))
+        return true;
+    return collection >= (waits ? COLLECT_AFTER_FULL_WAIT : COLLECT_AFTER_WAIT) &&
+           !(allocation->event && pool_keeps_memory(allocation->pool));
 }
 
 static bool collect(enum collection collection)
@@ -63,16 +67,18 @@ static bool collect(enum collection collection)
     for (struct allocation *next, *allocation = TAILQ_FIRST(&queue); allocation;
          allocation = next) {
         next = TAILQ_NEXT(allocation, link);
-        if (!allocation->event) {
-            if (wait_and_destroy(dequeue(allocation)) != CUDA_SUCCESS) {
+        bool unwanted = is_unwanted(allocation, collection);
+
+        if (unwanted && !allocation->event) {
+            if (wait_and_destroy(dequeue(allocation), allocation->mapping->visitors) !=
+                CUDA_SUCCESS) {
                 enqueue(allocation, NULL);
                 break;
             }
             next = TAILQ_FIRST(&queue);
-        } else if (is_unwanted(allocation, collection) &&
-                   cu.cuEventQuery(allocation->event) == CUDA_SUCCESS) {
+        } else if (unwanted && cu.cuEventQuery(allocation->event) == CUDA_SUCCESS) {
             allocation_destroy(dequeue(allocation));
-        } else if (collection == COLLECT_SURPLUS) {
+        } else if (collection == COLLECT_SURPLUS && allocation->event) {
             break;
         } else {
             continue;
@@ -88,13 +94,13 @@ bool freed_collect(enum collection collection)
 
     if (!queued)
         return false;
-    contexts_lock_use();
+    card_set locked = contexts_lock_use(contexts_all_devices());
     if (!capture_any()) {
         heap_lock();
         any = collect(collection);
         heap_unlock();
     }
-    contexts_unlock();
+    contexts_unlock(locked);
     return any;
 }
 
@@ -151,16 +157,21 @@ void freed_sweep(CUcontext context)
 }
 
 /* Frees one of ours. Programs count on cuMemFree's wait, and unmapping has none. */
-static CUresult free_ours(struct allocation *allocation, CUstream unused)
+static CUresult free_waiting(struct allocation *allocation, card_set cards)
 {
-    (void)unused;
-    if (!capture_any())
-        return wait_and_destroy(allocation);
-    enqueue(allocation, NULL);
-    return CUDA_SUCCESS;
+    if (capture_any()) {
+        enqueue(allocation, NULL);
+        return CUDA_SUCCESS;
+    }
+
+    /* A capture can still begin on another card. */
+    unsigned mode = capture_relax();
+    CUresult rc = wait_and_destroy(allocation, cards);
+    capture_restore(mode);
+    return rc;
 }
 
-static CUresult free_ours_ordered(struct allocation *allocation, CUstream stream)
+static CUresult free_in_order(struct allocation *allocation, card_set cards, CUstream stream)
 {
     CUcontext context;
     CUevent event;
@@ -175,7 +186,7 @@ static CUresult free_ours_ordered(struct allocation *allocation, CUstream stream
         return rc;
     /* Our records tie the event to the allocation's own context. */
     if (context != allocation->context)
-        return free_ours(allocation, stream);
+        return free_waiting(allocation, cards);
 
     rc = contexts_enter_this(context, &visit);
     if (rc == CUDA_SUCCESS)
@@ -193,14 +204,20 @@ static CUresult free_ours_ordered(struct allocation *allocation, CUstream stream
 
 static CUresult free_any(CUdeviceptr addr, bool ordered, CUstream stream)
 {
-    contexts_lock_use();
     heap_lock();
-    /* It leaves the register first: once freed, its address can go to another thread. */
-    struct allocation *allocation = allocation_take(addr);
+    struct allocation *allocation = allocation_starting(addr);
+    card_set cards = allocation && allocation->mapping ? allocation->mapping->visitors : 0;
     CUresult rc;
 
+    if (cards) {
+        heap_unlock();
+        contexts_lock_use(cards);
+        heap_lock();
+    }
+    /* It leaves the register first: once freed, its address can go to another thread. */
+    allocation = allocation_take(addr);
     if (allocation && allocation->mapping) {
-        rc = (ordered ? free_ours_ordered : free_ours)(allocation, stream);
+        rc = ordered ? free_in_order(allocation, cards, stream) : free_waiting(allocation, cards);
     } else if (!allocation && mapping_at(addr)) {
         rc = CUDA_ERROR_INVALID_VALUE;
     } else {
@@ -213,7 +230,7 @@ static CUresult free_any(CUdeviceptr addr, bool ordered, CUstream stream)
     if (allocation && rc != CUDA_SUCCESS)
         allocation_register(allocation);
     heap_unlock();
-    contexts_unlock();
+    contexts_unlock(cards);
     return rc;
 }
 
@@ -222,7 +239,7 @@ CUresult heap_free(CUdeviceptr addr)
     CUresult rc = free_any(addr, false, NULL);
 
     if (rc == CUDA_SUCCESS)
-        heap_after_wait();
+        heap_after_wait(true);
     return rc;
 }
 

@@ -6,9 +6,10 @@
 #include "heap/internal.h"
 
 enum collection {
-    COLLECT_SURPLUS,    /* the idle ones beyond what is worth keeping */
-    COLLECT_AFTER_WAIT, /* also those whose pool would give its memory back now */
-    COLLECT_IDLE,       /* all that the GPU is done with */
+    COLLECT_SURPLUS,         /* the idle ones beyond what is worth keeping */
+    COLLECT_AFTER_WAIT,      /* also those whose pool would give its memory back now */
+    COLLECT_AFTER_FULL_WAIT, /* also those that cannot be given back without waiting for the card */
+    COLLECT_IDLE,            /* all that the GPU is done with */
 };
 
 /* Enter without the contexts or heap lock. True if any memory was given back. */

@@ -86,14 +86,14 @@ static CUresult capture_pieces(struct transfer transfer, CUgraph *out)
     if (rc != CUDA_SUCCESS)
         return rc;
 
-    contexts_lock_changes();
+    card_set locked = contexts_lock_changes(contexts_current_device());
     rc = cu.cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_RELAXED);
     if (rc == CUDA_SUCCESS) {
         rc = split_submit(transfer, stream, false);
         CUresult ended = DRIVER_INSIST(cu.cuStreamEndCapture(stream, out));
         rc = rc == CUDA_SUCCESS ? ended : rc;
     }
-    contexts_unlock();
+    contexts_unlock(locked);
     (void)DRIVER_INSIST(cu.cuStreamDestroy_v2(stream));
     return rc;
 }
@@ -103,7 +103,7 @@ CUresult graph_node_added(CUresult rc, struct transfer transfer, struct node_pla
     CUgraph pieces = NULL;
 
     split_pin(&transfer);
-    if (rc != CUDA_ERROR_INVALID_VALUE || !split_inspect(&transfer))
+    if (rc != CUDA_ERROR_INVALID_VALUE || !split_inspect(&transfer, NULL))
         return rc;
     if (capture_pieces(transfer, &pieces) == CUDA_SUCCESS)
         rc = cu.cuGraphAddChildGraphNode(place.out, place.graph, place.after, place.count, pieces);

@@ -6,6 +6,7 @@
 #include "heap/balance.h"
 #include "heap/freed.h"
 #include "heap/internal.h"
+#include "heap/pool.h"
 
 /* A launch's local memory can take most of a GiB; the attempts add up to 4 GiB. */
 enum { MAKE_ROOM_ATTEMPTS = 6 };
@@ -126,11 +127,19 @@ void heap_adjust_info(CUdevice device, size_t *free_bytes, size_t *total_bytes)
     heap_unlock();
 }
 
-void heap_after_wait(void)
+void heap_after_wait(bool whole_card)
 {
-    freed_collect(COLLECT_AFTER_WAIT);
-    if (heap_has_spilled)
-        balance_at_wait();
+    freed_collect(whole_card ? COLLECT_AFTER_FULL_WAIT : COLLECT_AFTER_WAIT);
+    if (!heap_has_spilled)
+        return;
+
+    heap_lock();
+    struct card *card = card_current();
+    /* Large requests no longer go to the pool, so what it keeps is room for chunks to come home. */
+    if (card && card->bytes[TIER_HOST] && card_migrates(card))
+        pool_release_idle(card);
+    heap_unlock();
+    balance_at_wait();
 }
 
 bool heap_make_room(CUdevice device, unsigned attempt)

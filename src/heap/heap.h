@@ -57,7 +57,7 @@ void heap_count(enum ledger_counter counter, uint64_t amount);
 void heap_adjust_info(CUdevice device, size_t *free_bytes, size_t *total_bytes);
 
 /* The program has just waited for the GPU: a cheap moment to free and move memory. */
-void heap_after_wait(void);
+void heap_after_wait(bool whole_card);
 
 /* The driver ran out of VRAM, for the `attempt`th time in one call, counting from 0. True if some
  * was freed, so that another try is worth it. */

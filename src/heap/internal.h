@@ -12,6 +12,7 @@
 #include <sys/queue.h>
 
 #include "common/size.h"
+#include "heap/contexts.h"
 #include "heap/heap.h"
 #include "heap/map.h"
 #include "policy/policy.h"
@@ -22,10 +23,7 @@
 #define ADDRESS_LIMIT (UINT64_C(1) << 49)
 #define RESERVE_WITHOUT_EVICTION (512 * MIB)
 
-enum { MAX_CARDS = LEDGER_CARDS, SLAB_CLASSES = 48 };
-
-/* Bit n stands for the card with ordinal n. */
-typedef uint32_t card_set;
+enum { SLAB_CLASSES = 48 };
 
 enum tier { TIER_VRAM, TIER_HOST, TIERS };
 
@@ -55,8 +53,8 @@ struct card {
     size_t shortfall;    /* the host RAM that the last failed request needed */
     CUmemoryPool pool;   /* the one last used */
     card_set peers, pool_peers; /* given access by the program */
-    card_set visitors;          /* all that have had access, or have copied to or from it */
-    LIST_HEAD(, block) blocks;  /* but not imported ones */
+    LIST_HEAD(, block) blocks;
+    LIST_HEAD(, block) imports;            /* opened here through legacy IPC */
     LIST_HEAD(, slab) slabs[SLAB_CLASSES]; /* those with a free slot */
 };
 
@@ -89,7 +87,8 @@ struct mapping {
     CUdeviceptr addr;
     size_t size;
     card_set readers, writers;
-    bool programs; /* made by the program's cuMemMap, in the program's reservation */
+    card_set visitors; /* all that have had access, or have copied to or from it */
+    bool programs;     /* made by the program's cuMemMap, in the program's reservation */
     struct allocation *allocation;
     struct slab *slab;
 };
@@ -122,11 +121,6 @@ static inline size_t smaller(size_t a, size_t b)
 static inline size_t excess(size_t a, size_t b)
 {
     return a > b ? a - b : 0;
-}
-
-static inline card_set card_bit(CUdevice device)
-{
-    return device >= 0 && device < MAX_CARDS ? (card_set)1 << device : 0;
 }
 
 /* heap.c */

@@ -194,6 +194,7 @@ static CUresult import(const struct ticket *ticket, struct card *card, CUcontext
         return rc;
     }
 
+    LIST_INSERT_HEAD(&card->imports, block, link);
     struct card *owner = card_with(&home);
     block->card = owner ? owner : card;
     *out = mapping->allocation = need(sizeof **out);

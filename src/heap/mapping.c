@@ -144,7 +144,7 @@ void mapping_note_access(struct mapping *mapping, card_set readers, card_set wri
 {
     mapping->readers = readers;
     mapping->writers = writers;
-    mapping->block->card->visitors |= readers;
+    mapping->visitors |= readers;
 }
 
 void mapping_destroy(struct mapping *mapping)

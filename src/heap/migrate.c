@@ -90,7 +90,7 @@ static CUresult prepare(struct card *card, uint64_t deadline)
     if (capture_any() || forbidden_by)
         return CUDA_ERROR_NOT_SUPPORTED;
 
-    CUresult rc = contexts_each(~(card_set)0, drain_context, &deadline);
+    CUresult rc = contexts_each(contexts_all_devices(), drain_context, &deadline);
     if (rc != CUDA_SUCCESS)
         return rc;
     if (!batch.context)
@@ -136,14 +136,14 @@ bool migrate_begin(struct card *card, enum patience patience)
     CUresult rc = CUDA_ERROR_NOT_READY;
 
     if (gate_close(deadline)) {
-        contexts_lock_use();
+        contexts_lock_use(contexts_all_devices());
         rc = prepare(card, deadline);
         if (rc == CUDA_SUCCESS) {
             rest = FIRST_REST;
             heap_lock();
             return true;
         }
-        contexts_unlock();
+        contexts_unlock(contexts_all_devices());
         gate_open();
     }
     if (rc == CUDA_ERROR_NOT_READY) {
@@ -267,6 +267,6 @@ void migrate_end(void)
     (void)DRIVER_INSIST(cu.cuStreamDestroy_v2(batch.stream));
     contexts_leave(&batch.visit);
     heap_unlock();
-    contexts_unlock();
+    contexts_unlock(contexts_all_devices());
     gate_open();
 }

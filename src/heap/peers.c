@@ -5,12 +5,9 @@
 #include "heap/internal.h"
 #include "heap/pool.h"
 
-static CUresult mirror(struct card *card)
+static CUresult mirror_list(struct block *block, card_set wanted)
 {
-    card_set wanted = card_sharers(card);
-    struct block *block;
-
-    LIST_FOREACH (block, &card->blocks, link) {
+    for (; block; block = LIST_NEXT(block, link)) {
         struct mapping *mapping = LIST_FIRST(&block->mappings);
         if (!mapping || mapping->programs)
             continue;
@@ -23,6 +20,13 @@ static CUresult mirror(struct card *card)
         mapping_note_access(mapping, wanted, wanted);
     }
     return CUDA_SUCCESS;
+}
+
+static CUresult mirror(struct card *card)
+{
+    CUresult rc = mirror_list(LIST_FIRST(&card->blocks), card_sharers(card));
+
+    return rc == CUDA_SUCCESS ? mirror_list(LIST_FIRST(&card->imports), card_sharers(card)) : rc;
 }
 
 /* Sets or clears one card in one of the owner's sets. On error nothing has changed. */

@@ -2,6 +2,7 @@
 #include "common/say.h"
 #include "heap/balance.h"
 #include "heap/internal.h"
+#include "heap/pool.h"
 #include "heap/refuse.h"
 
 static CUresult place_in_vram(struct card *card, const struct block_shape *shape,
@@ -10,8 +11,8 @@ static CUresult place_in_vram(struct card *card, const struct block_shape *shape
     if (!card->has_vmm)
         return CUDA_ERROR_OUT_OF_MEMORY;
     /* The driver would take a pool's idle memory for a plain allocation, so we must too. */
-    if (card->pool && !card->overflowed && card_room(card) < shape->size)
-        (void)cu.cuMemPoolTrimTo(card->pool, 0);
+    if (card->pool && card_room(card) < shape->size)
+        pool_release_idle(card);
     if (card_room(card) < shape->size)
         return CUDA_ERROR_OUT_OF_MEMORY;
     return block_create(card, shape, shape->size, false, out);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "heap/capture.h"
+#include "heap/contexts.h"
 #include "heap/freed.h"
 
 /* The plain pools that the program made, each with its card. */
@@ -53,11 +54,8 @@ CUresult pool_trim(CUmemoryPool pool, size_t keep)
 struct card *pool_card(CUmemoryPool pool)
 {
     struct card *card = map_get(&created, (uintptr_t)pool);
-    int count = 0;
 
-    if (!card)
-        (void)DRIVER_INSIST(cu.cuDeviceGetCount(&count));
-    for (CUdevice device = 0; device < count; device++) {
+    for (CUdevice device = 0; !card && device < contexts_device_count(); device++) {
         CUmemoryPool standard;
         if (DRIVER_INSIST(cu.cuDeviceGetDefaultMemPool(&standard, device)) == CUDA_SUCCESS &&
             standard == pool)
@@ -99,6 +97,12 @@ size_t pool_idle_bytes(CUmemoryPool pool)
 {
     return excess(attribute(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT),
                   attribute(pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT));
+}
+
+void pool_release_idle(const struct card *card)
+{
+    if (card->pool && !capture_any() && pool_idle_bytes(card->pool) >= CHUNK_BYTES)
+        (void)cu.cuMemPoolTrimTo(card->pool, 0);
 }
 
 static void raise_to(uint64_t *high, uint64_t value)

@@ -17,6 +17,7 @@ struct card *pool_card(CUmemoryPool pool); /* null unless it is plain */
 bool pool_adopt(struct card *card, CUmemoryPool *pool);
 bool pool_keeps_memory(CUmemoryPool pool);
 size_t pool_idle_bytes(CUmemoryPool pool);
+void pool_release_idle(const struct card *card);
 /* An allocation has come or gone. What we serve for a pool counts in that pool's figures. */
 void pool_count(const struct allocation *allocation, bool live);
 

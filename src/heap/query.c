@@ -4,7 +4,10 @@
 #include <string.h>
 
 #include "heap/caller.h"
+#include "heap/capture.h"
 #include "heap/internal.h"
+
+atomic_bool query_any_synchronous;
 
 /* What is at an address: nothing of ours, or a mapping and perhaps an allocation in it. */
 struct subject {
@@ -161,10 +164,22 @@ CUresult query_set_attribute(const void *value, unsigned attribute, CUdeviceptr 
     /* Libraries set this on memory that they are about to hand to a network card or a disk. */
     if (subject.mapping)
         block_pin(subject.mapping->block);
-    if (subject.allocation && value && attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS)
-        subject.allocation->sync_memops = *(const unsigned char *)value;
-    else
+    card_set wait_for = 0;
+    if (subject.allocation && value && attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS) {
+        bool wanted = *(const unsigned char *)value;
+
+        wait_for = wanted && !subject.allocation->sync_memops ? subject.mapping->visitors : 0;
+        subject.allocation->sync_memops = wanted;
+        query_any_synchronous = true;
+    } else {
         rc = cu.cuPointerSetAttribute(value, attribute, subject.addr);
+    }
     heap_unlock();
+
+    /* Setting it also completes the copies and memsets that came before. */
+    contexts_lock_use(wait_for);
+    if (wait_for && !capture_any())
+        rc = contexts_wait(wait_for);
+    contexts_unlock(wait_for);
     return rc;
 }

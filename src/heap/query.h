@@ -2,7 +2,12 @@
 #ifndef OVERSPILL_QUERY_H
 #define OVERSPILL_QUERY_H
 
+#include <stdatomic.h>
+
 #include "driver/driver.h"
+
+/* Whether SYNC_MEMOPS was ever set on memory of ours. The driver cannot honour it there. */
+extern atomic_bool query_any_synchronous;
 
 CUresult query_range(CUdeviceptr *base, size_t *size, CUdeviceptr addr);
 CUresult query_attribute(void *data, unsigned attribute, CUdeviceptr addr);

@@ -22,17 +22,12 @@ static size_t span(const struct transfer *transfer, const struct operand *operan
 
 static bool several_cards(void)
 {
-    static atomic_int known;
-    int count = known;
-
-    if (!count && cu.cuDeviceGetCount(&count) == CUDA_SUCCESS)
-        known = count;
-    return count > 1;
+    return contexts_device_count() > 1;
 }
 
 bool split_watching(void)
 {
-    return heap_has_spilled || capture_any() || several_cards();
+    return heap_has_spilled || capture_any() || several_cards() || query_any_synchronous;
 }
 
 /* The driver copies plain memory for any card, but VMM memory only for one with access. Returns the
@@ -45,9 +40,28 @@ static struct allocation *out_of_reach(const struct operand *operand)
         return NULL;
 
     card_set current = card_bit(contexts_current_device());
-    allocation->card->visitors |= current;
+    allocation->mapping->visitors |= current;
     return !current || operand->context || allocation->mapping->writers & current ? NULL
                                                                                   : allocation;
+}
+
+static struct allocation *allocation_of(const struct operand *operand)
+{
+    return on_device(operand) ? allocation_at(operand->addr) : NULL;
+}
+
+static bool is_synchronous(const struct operand *operand)
+{
+    return allocation_of(operand) && allocation_of(operand)->sync_memops;
+}
+
+/* Work runs on its stream's card, which need not be the current one. */
+static bool is_elsewhere(CUstream stream)
+{
+    CUcontext current = NULL;
+
+    return several_cards() && (uintptr_t)stream > (uintptr_t)CU_STREAM_PER_THREAD &&
+           cu.cuCtxGetCurrent(&current) == CUDA_SUCCESS && current != contexts_of_stream(stream);
 }
 
 static size_t run_of(const struct operand *operand, size_t bytes)
@@ -61,7 +75,7 @@ static size_t run_of(const struct operand *operand, size_t bytes)
  * would. */
 static bool is_sound(const struct transfer *transfer, const struct operand *operand)
 {
-    struct allocation *allocation = on_device(operand) ? allocation_at(operand->addr) : NULL;
+    struct allocation *allocation = allocation_of(operand);
 
     if (transfer->element && (operand->addr | operand->pitch) % transfer->element)
         return false;
@@ -72,7 +86,7 @@ static bool is_sound(const struct transfer *transfer, const struct operand *oper
            span(transfer, operand) <= allocation->addr + allocation->size - operand->addr;
 }
 
-bool split_inspect(const struct transfer *transfer)
+bool split_inspect(const struct transfer *transfer, CUstream stream)
 {
     const struct operand *operands[] = {&transfer->dst, &transfer->src};
     bool awkward = false;
@@ -86,8 +100,9 @@ bool split_inspect(const struct transfer *transfer)
         if (heap_has_spilled)
             heat_range(operands[i]->addr, bytes, 1);
         heap_lock();
-        awkward |= run_of(operands[i], bytes) < bytes || out_of_reach(operands[i]) ||
-                   !is_sound(transfer, operands[i]);
+        awkward |= run_of(operands[i], bytes) < bytes || is_synchronous(operands[i]) ||
+                   (allocation_of(operands[i]) && is_elsewhere(stream)) ||
+                   out_of_reach(operands[i]) || !is_sound(transfer, operands[i]);
         heap_unlock();
     }
     return awkward;
@@ -195,9 +210,10 @@ static CUresult submit_in(CUcontext owner, const struct transfer *transfer, CUst
     return rc;
 }
 
-CUresult split_submit(struct transfer transfer, CUstream stream, bool blocking)
+static CUresult submit_here(struct transfer transfer, CUstream stream, bool blocking)
 {
     heap_lock();
+    bool synchronous = is_synchronous(&transfer.dst) || is_synchronous(&transfer.src);
     bool sound = is_sound(&transfer, &transfer.dst) && is_sound(&transfer, &transfer.src);
     bool foreign = out_of_reach(&transfer.dst) || out_of_reach(&transfer.src);
     heap_unlock();
@@ -216,8 +232,22 @@ CUresult split_submit(struct transfer transfer, CUstream stream, bool blocking)
     }
 
     CUresult rc = submit_pieces(&transfer, stream);
-    if (rc == CUDA_SUCCESS && blocking && !transfer.element && !(to && from))
+    if (rc == CUDA_SUCCESS && blocking && (synchronous || (!transfer.element && !(to && from))))
         rc = cu.cuStreamSynchronize(stream);
+    return rc;
+}
+
+CUresult split_submit(struct transfer transfer, CUstream stream, bool blocking)
+{
+    struct visit visit;
+
+    if (!is_elsewhere(stream))
+        return submit_here(transfer, stream, blocking);
+
+    CUresult rc = contexts_enter_this(contexts_of_stream(stream), &visit);
+    if (rc == CUDA_SUCCESS)
+        rc = submit_here(transfer, stream, blocking);
+    contexts_leave(&visit);
     return rc;
 }
 

@@ -9,9 +9,10 @@
 bool split_watching(void);
 
 /* Counts a transfer of the program's as heat, and says whether it must go through split_submit. */
-bool split_inspect(const struct transfer *transfer);
+bool split_inspect(const struct transfer *transfer, CUstream stream);
 
-/* Submits it in pieces. A `blocking` copy to or from the host is complete on return. */
+/* Submits it in pieces. `blocking` is for the forms without Async, which wait as the driver would.
+ */
 CUresult split_submit(struct transfer transfer, CUstream stream, bool blocking);
 
 /* Pins what a graph's copy or memset touches: the graph may have noted where the bytes live. */

@@ -15,9 +15,9 @@ static CUresult report_if_full(CUresult rc, CUdevice device)
 static CUresult created(CUresult rc, const CUcontext *context, CUdevice device)
 {
     if (rc == CUDA_SUCCESS) {
-        contexts_lock_changes();
+        card_set locked = contexts_lock_changes(device);
         contexts_created(*context, device);
-        contexts_unlock();
+        contexts_unlock(locked);
     }
     return report_if_full(rc, device);
 }
@@ -26,11 +26,11 @@ static CUresult created(CUresult rc, const CUcontext *context, CUdevice device)
     (heap_expect_context(device), created(WITH_ROOM(device, real(__VA_ARGS__)), out, device))
 
 /* Releases the contexts lock. `context` is null if none has ended. */
-static CUresult ended(CUresult rc, CUcontext context)
+static CUresult ended(CUresult rc, CUcontext context, CUdevice device, card_set locked)
 {
     if (rc == CUDA_SUCCESS && context)
-        contexts_ended(context);
-    contexts_unlock();
+        contexts_ended(context, device);
+    contexts_unlock(locked);
     if (rc == CUDA_SUCCESS && context)
         stage_context_ended(context);
     return rc;
@@ -38,16 +38,18 @@ static CUresult ended(CUresult rc, CUcontext context)
 
 static CUresult destroy_context(REAL(cuCtxDestroy), CUcontext context)
 {
-    contexts_lock_changes();
-    return ended(real(context), context);
+    CUdevice device = contexts_device_of(context);
+    card_set locked = contexts_lock_changes(device);
+
+    return ended(real(context), context, device, locked);
 }
 
 /* The lock keeps a new life of the context from starting before the old one is swept. */
 static CUresult retain_once(REAL(cuDevicePrimaryCtxRetain), CUcontext *out, CUdevice device)
 {
-    contexts_lock_use();
+    card_set locked = contexts_lock_use(card_bit(device));
     CUresult rc = real(out, device);
-    contexts_unlock();
+    contexts_unlock(locked);
     return rc;
 }
 
@@ -59,33 +61,37 @@ static CUresult retain_primary(REAL(cuDevicePrimaryCtxRetain), CUcontext *out, C
 
 static CUresult release_primary(REAL(cuDevicePrimaryCtxRelease), CUdevice device)
 {
-    contexts_lock_changes();
+    card_set locked = contexts_lock_changes(device);
     CUcontext primary = contexts_active_primary(device);
     unsigned flags;
     int active = 1;
     CUresult rc = real(device);
 
     (void)DRIVER_INSIST(cu.cuDevicePrimaryCtxGetState(device, &flags, &active));
-    return ended(rc, active ? NULL : primary);
+    return ended(rc, active ? NULL : primary, device, locked);
 }
 
 static CUresult reset_primary(REAL(cuDevicePrimaryCtxReset), CUdevice device)
 {
-    contexts_lock_changes();
+    card_set locked = contexts_lock_changes(device);
     CUcontext primary = contexts_active_primary(device);
-    return ended(real(device), primary);
+    return ended(real(device), primary, device, locked);
 }
 
-/* Releases the contexts lock. */
-static CUresult began(CUresult rc, CUstream stream)
+static CUdevice device_of(CUstream stream)
 {
-    if (rc == CUDA_SUCCESS)
-        capture_began(stream);
-    contexts_unlock();
-    return rc;
+    return contexts_device_of(contexts_of_stream(stream));
 }
 
-#define BEGIN_CAPTURE(real, ...) (contexts_lock_changes(), began(real(__VA_ARGS__), stream))
+#define BEGIN_CAPTURE(real, ...)                                    \
+    __extension__({                                                 \
+        card_set locked = contexts_lock_changes(device_of(stream)); \
+        CUresult begun = real(__VA_ARGS__);                         \
+        if (begun == CUDA_SUCCESS)                                  \
+            capture_began(stream);                                  \
+        contexts_unlock(locked);                                    \
+        begun;                                                      \
+    })
 
 static CUresult end_capture(REAL(cuStreamEndCapture), CUstream stream, CUgraph *out)
 {
@@ -103,11 +109,11 @@ static CUresult destroy_stream(REAL(cuStreamDestroy), CUstream stream)
         return real(stream);
 
     /* Its handle may be used again at once, for a capture that must not be forgotten. */
-    contexts_lock_use();
+    card_set locked = contexts_lock_use(contexts_all_devices());
     CUresult rc = real(stream);
     if (rc == CUDA_SUCCESS)
         capture_ended(stream);
-    contexts_unlock();
+    contexts_unlock(locked);
     return rc;
 }
 

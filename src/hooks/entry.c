@@ -53,7 +53,7 @@ void entry_after(unsigned flags, CUresult rc)
     static atomic_flag warned = ATOMIC_FLAG_INIT;
 
     if (rc == CUDA_SUCCESS && flags & WAITS)
-        heap_after_wait();
+        heap_after_wait(flags & WHOLE_CARD);
     if (rc == CUDA_ERROR_ILLEGAL_ADDRESS && migrate_happened() &&
         !atomic_flag_test_and_set(&warned))
         say("the GPU met a bad address after memory had been moved. If the job has no such bug of "

@@ -13,12 +13,13 @@
 #include "heap/heap.h"
 
 enum {
-    EARLY = 1 << 0,   /* the body runs even before cuInit, and in a forked child */
-    GATED = 1 << 1,   /* submits work, or must not overlap a move */
-    RETRIED = 1 << 2, /* may run out of VRAM that eviction can free */
-    WAITS = 1 << 3,   /* the program expects to wait for the GPU here */
-    INTEROP = 1 << 4, /* opens a way to memory that does not pass the gate */
-    LAUNCHES = 1 << 5,
+    EARLY = 1 << 0,      /* the body runs even before cuInit, and in a forked child */
+    GATED = 1 << 1,      /* submits work, or must not overlap a move */
+    RETRIED = 1 << 2,    /* may run out of VRAM that eviction can free */
+    WAITS = 1 << 3,      /* the program expects to wait for the GPU here */
+    INTEROP = 1 << 4,    /* opens a way to memory that does not pass the gate */
+    LAUNCHES = 1 << 5,   /* a job that never waits gets its chance to move memory here */
+    WHOLE_CARD = 1 << 6, /* the wait is for all of a context's work */
 };
 
 enum stage_of_life { LIFE_UNSTARTED, LIFE_RUNNING, LIFE_FORKED };

@@ -1,6 +1,7 @@
 /* The hooks for kernels and graphs: they report what the work touches. */
 #include "heap/graph.h"
 #include "heap/heat.h"
+#include "heap/split.h"
 #include "hooks/entry.h"
 
 /* A job that fits pays one load here. */
@@ -52,6 +53,25 @@ static CUresult add_fill(REAL(cuGraphAddMemsetNode), CUgraphNode *out, CUgraph g
 {
     return graph_node_added(real(out, graph, after, count, fill, context), graph_fill_of(fill),
                             (struct node_place){out, graph, after, count});
+}
+
+static CUresult update_copy(REAL(cuGraphExecMemcpyNodeSetParams), CUgraphExec exec,
+                            CUgraphNode node, const CUDA_MEMCPY3D *copy, CUcontext context)
+{
+    struct transfer transfer = transfer_of(copy);
+
+    split_pin(&transfer);
+    return real(exec, node, copy, context);
+}
+
+static CUresult update_fill(REAL(cuGraphExecMemsetNodeSetParams), CUgraphExec exec,
+                            CUgraphNode node, const CUDA_MEMSET_NODE_PARAMS *fill,
+                            CUcontext context)
+{
+    struct transfer transfer = graph_fill_of(fill);
+
+    split_pin(&transfer);
+    return real(exec, node, fill, context);
 }
 
 static CUresult surveyed(CUresult rc, const CUgraphExec *exec, CUgraph graph)

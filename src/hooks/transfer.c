@@ -44,12 +44,15 @@ static struct transfer plane(const CUDA_MEMCPY2D *copy)
                             : NULL);
 }
 
-#define DEFINE_TRANSFER(name, twin, since, flags, params, args, description)           \
-    ENTRIES(name, twin, flags, params, args, __extension__({                           \
-                struct transfer transfer;                                              \
-                split_watching() && (transfer = description, split_inspect(&transfer)) \
-                    ? split_submit(transfer, stream, (flags)&WAITS)                    \
-                    : real args;                                                       \
+#define BLOCKING_PTDS true
+#define BLOCKING_PTSZ false
+
+#define DEFINE_TRANSFER(name, twin, since, flags, params, args, description)                   \
+    ENTRIES(name, twin, flags, params, args, __extension__({                                   \
+                struct transfer transfer;                                                      \
+                split_watching() && (transfer = description, split_inspect(&transfer, stream)) \
+                    ? split_submit(transfer, stream, BLOCKING_##twin)                          \
+                    : real args;                                                               \
             }))
 
 TRANSFER_HOOKS(DEFINE_TRANSFER)
@@ -67,14 +70,14 @@ static struct transfer line_of(struct lines lines, size_t i)
     return line(any(lines.dsts[i]), any(lines.srcs[i]), lines.sizes[i]);
 }
 
-static bool lines_need_splitting(struct lines lines)
+static bool lines_need_splitting(struct lines lines, CUstream stream)
 {
     bool needed = false;
 
     if (split_watching() && lines.dsts && lines.srcs && lines.sizes)
         for (size_t i = 0; i < lines.count; i++) {
             struct transfer transfer = line_of(lines, i);
-            needed |= split_inspect(&transfer);
+            needed |= split_inspect(&transfer, stream);
         }
     return needed;
 }
@@ -103,7 +106,7 @@ static CUresult copy_lines(REAL(cuMemcpyBatchAsync), CUdeviceptr *dsts, CUdevice
 {
     struct lines lines = {dsts, srcs, sizes, count};
 
-    if (lines_need_splitting(lines))
+    if (lines_need_splitting(lines, stream))
         return submit_lines(lines, attributes, attribute_count, failed, stream);
     return real(dsts, srcs, sizes, count, attributes, starts, attribute_count, failed, stream);
 }
@@ -114,7 +117,7 @@ static CUresult copy_lines_v2(REAL(cuMemcpyBatchAsync_v2), CUdeviceptr *dsts, CU
 {
     struct lines lines = {dsts, srcs, sizes, count};
 
-    if (lines_need_splitting(lines))
+    if (lines_need_splitting(lines, stream))
         return submit_lines(lines, attributes, attribute_count, NULL, stream);
     return real(dsts, srcs, sizes, count, attributes, starts, attribute_count, stream);
 }
@@ -152,7 +155,7 @@ static CUresult submit_boxes(__typeof__(cu.cuMemcpy3DBatchAsync) first,
 
     for (size_t i = 0; ops && i < count && split_watching(); i++) {
         struct transfer box = box_of(&ops[i]);
-        if (!split_inspect(&box))
+        if (!split_inspect(&box, stream))
             continue;
 
         CUresult rc = CUDA_SUCCESS;
