@@ -91,10 +91,10 @@ bool account_open(struct account *account, struct job job, const char *command)
     struct shared_ledger *shared = job.shared;
     int slot = -1;
 
-    *account = (struct account){.job = job,
-                                .ram_limit = shared->ram_limit,
-                                .vram_is_capped = shared->vram_is_capped,
-                                .vram_cap = {shared->vram_amount, shared->vram_is_share}};
+    *account = (struct account){
+        .job = job,
+        .ram_limit = shared->ram_limit,
+        .job_cap = {shared->vram_is_capped, {shared->vram_amount, shared->vram_is_share}}};
     if (!shared_intact(shared))
         return false;
     account_reap(account);
@@ -138,12 +138,17 @@ int account_card_entry(struct account *account, const struct card_identity *iden
     return entry;
 }
 
+static uint64_t cap_bytes(struct vram_cap cap, const struct card_identity *card)
+{
+    return cap.given ? size_bytes(cap.size, card->total_bytes) : NO_LIMIT;
+}
+
 void account_add_card(struct account *account, int card, int entry,
                       const struct card_identity *identity)
 {
     struct shared_card *shared = &account->job.shared->cards[entry];
     uint64_t limit =
-        account->vram_is_capped ? size_bytes(account->vram_cap, identity->total_bytes) : NO_LIMIT;
+        MIN(cap_bytes(account->job_cap, identity), cap_bytes(account->process_cap, identity));
     uint32_t unnamed = 0;
 
     account->cards[card] = (struct account_card){.entry = entry, .vram_limit = limit};

@@ -16,12 +16,16 @@ struct card_identity {
     uint64_t total_bytes;
 };
 
+struct vram_cap {
+    bool given;
+    struct size size;
+};
+
 struct account {
     struct job job;
     struct shared_slot *slot;
     uint64_t ram_limit;
-    bool vram_is_capped;
-    struct size vram_cap;
+    struct vram_cap job_cap, process_cap; /* which is lower can depend on the card's size */
     uint64_t held[TIERS];
     uint64_t reaped_ms;
     struct account_card {

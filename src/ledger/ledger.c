@@ -88,13 +88,11 @@ static void open_own_account(struct job job, const struct options *options, cons
         job_close(&job);
         account_open(account, job_create(random_number(), options, command), command);
     }
-    /* A launcher may have given this process limits of its own. */
+    /* A launcher may have given this process lower limits, but cannot raise the job's. */
     if (options->text[OPTION_RAM])
-        account->ram_limit = options_ram_limit(options);
-    if (options->text[OPTION_VRAM]) {
-        account->vram_is_capped = true;
-        account->vram_cap = options->vram;
-    }
+        account->ram_limit = MIN(account->ram_limit, options_ram_limit(options));
+    if (options->text[OPTION_VRAM])
+        account->process_cap = (struct vram_cap){true, options->vram};
     self.depth = 1;
 }
 

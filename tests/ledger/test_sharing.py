@@ -46,6 +46,15 @@ class Budget(JobCase):
         self.assertEqual([second.ask("vram-room"), second.ask("vram", GIB)], [GIB - MIB, 0])
         self.assertEqual(elsewhere.ask("vram", 2 * GIB), 1)
 
+    def test_a_process_can_lower_its_limits_but_not_raise_them(self):
+        job = self.job("--ram", "8M", "--vram", "1G")
+        for ram, vram, expected in [
+            ("2G", "50%", [8 * MIB, GIB]),
+            ("1M", "6.25%", [MIB, GIB // 2]),
+        ]:
+            puppet = self.puppet({**job.env, "OVERSPILL_RAM": ram, "OVERSPILL_VRAM": vram})
+            self.assertEqual([puppet.ask("limit"), puppet.ask("vram-room")], expected)
+
     def test_racing_processes_take_the_budget_exactly(self):
         job = self.job("--ram", "1000K")
         puppets = [self.puppet(job.env) for _ in range(4)]
