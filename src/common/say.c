@@ -1,5 +1,7 @@
 #include "common/say.h"
 
+#include "common/system.h"
+
 #include <errno.h>
 #include <limits.h>
 #include <stdarg.h>
@@ -19,7 +21,6 @@ void say(const char *format, ...)
     va_end(arguments);
     length = strlen(line);
     line[length++] = '\n';
-    while (write(STDERR_FILENO, line, length) < 0 && errno == EINTR)
-        continue;
+    write_quietly(STDERR_FILENO, line, length);
     errno = saved;
 }

@@ -3,7 +3,7 @@
 #ifndef OVERSPILL_SAY_H
 #define OVERSPILL_SAY_H
 
-/* Writes "overspill: ", the message and a newline. Keeps errno. */
+/* Writes "overspill: ", the message and a newline. Keeps errno, and raises no signal. */
 void say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 #endif

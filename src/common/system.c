@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -57,6 +58,31 @@ int fd_above_streams(int fd)
     int moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     close(fd);
     return moved;
+}
+
+size_t write_quietly(int fd, const char *text, size_t length)
+{
+    sigset_t deadly, before, pending;
+    size_t done = 0;
+
+    sigemptyset(&deadly);
+    sigaddset(&deadly, SIGPIPE);
+    sigaddset(&deadly, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &deadly, &before);
+    sigpending(&pending);
+    for (ssize_t step; done < length; done += step)
+        if ((step = TEMP_FAILURE_RETRY(write(fd, text + done, length - done))) <= 0)
+            break;
+    int error = errno, raised = error == EPIPE ? SIGPIPE : error == EFBIG ? SIGXFSZ : 0;
+    /* One that was pending before is the program's. */
+    if (done < length && raised && !sigismember(&pending, raised)) {
+        sigemptyset(&deadly);
+        sigaddset(&deadly, raised);
+        (void)TEMP_FAILURE_RETRY(sigtimedwait(&deadly, NULL, &(struct timespec){0}));
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    errno = error;
+    return done;
 }
 
 void *allocate(size_t size)

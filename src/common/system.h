@@ -24,6 +24,10 @@ bool text_field(const char *text, const char *key, uint64_t *value);
  * one of them closed would otherwise print into our file. Passes -1 on. */
 int fd_above_streams(int fd);
 
+/* Writes all that it can, and returns how much; errno says why if that is not all. A closed pipe or
+ * a file-size limit raises no signal. */
+size_t write_quietly(int fd, const char *text, size_t length);
+
 /* Zeroed memory. If there is none, says so and exits. */
 void *allocate(size_t size) __attribute__((returns_nonnull));
 _Noreturn void out_of_ram(void);

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -225,27 +224,15 @@ static void put_news(FILE *out, struct told *told, const struct snapshot *snapsh
 }
 
 /* Returns how much was written. */
-static size_t write_quietly(struct recording *recording, const char *text, size_t length)
+static size_t write_or_warn(struct recording *recording, const char *text, size_t length)
 {
-    sigset_t deadly, before;
-    size_t done = 0;
+    size_t done = write_quietly(recording->fd, text, length);
 
-    /* A closed pipe or a file-size limit would otherwise kill the process that writes. */
-    sigemptyset(&deadly);
-    sigaddset(&deadly, SIGPIPE);
-    sigaddset(&deadly, SIGXFSZ);
-    pthread_sigmask(SIG_BLOCK, &deadly, &before);
-    for (ssize_t step; done < length; done += step)
-        if ((step = TEMP_FAILURE_RETRY(write(recording->fd, text + done, length - done))) <= 0)
-            break;
     if (done < length && !recording->warned)
         say("cannot write the recording %s: %s. The job goes on, and what was recorded so far "
             "stays readable.",
             recording->path, strerror(errno));
     recording->warned |= done < length;
-    while (done < length && sigtimedwait(&deadly, NULL, &(struct timespec){0}) > 0)
-        continue;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
     return done;
 }
 
@@ -271,7 +258,7 @@ static void write_news(struct recording *recording, const struct snapshot *snaps
         return;
     (void)fputs(recording->line_cut ? "\n" : "", out);
     put_news(out, &told, snapshot, end);
-    size_t done = fclose(out) == 0 ? write_quietly(recording, text, length) : 0;
+    size_t done = fclose(out) == 0 ? write_or_warn(recording, text, length) : 0;
     if (done == length) {
         recording->told = told;
         recording->line_cut = false;

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tests import harness
 from tests.harness import OVERSPILL, run
-from tests.ledger.support import JobCase
+from tests.ledger.support import LEDGER_PUPPET, JobCase
 
 
 class Invisible(JobCase):
@@ -215,6 +215,17 @@ class Output(JobCase):
             words = [OVERSPILL, "--summary", "/dev/stdout", "echo", "first"]
             subprocess.run(words, stdout=file, env=harness.environment(), check=True, timeout=30)
         self.assertEqual(log.read_text()[:7], "first\n{")
+
+    def test_a_message_that_cannot_be_written_does_not_kill_the_job(self):
+        reader, closed_pipe = os.pipe()
+        os.close(reader)
+        self.addCleanup(os.close, closed_pipe)
+        words = ["sh", "-c", 'ulimit -f 0; exec "$@"', "sh", LEDGER_PUPPET, "card 0", "refuse 1"]
+        how = {"stdout": subprocess.PIPE, "env": harness.environment(), "timeout": 30}
+        with (self.folder / "log").open("w") as limited_file:
+            for stderr in (closed_pipe, limited_file):
+                result = subprocess.run(words, stderr=stderr, check=False, **how)
+                self.assertEqual((result.returncode, result.stdout), (0, b"0\n0\n"))
 
     def test_a_full_disk_costs_the_summary_but_not_the_status(self):
         self.assertTrue(Path("/dev/full").is_char_device())
