@@ -156,7 +156,7 @@ static void conclude(struct run *run)
     bool was_the_victim = end.oom_killed && end.exit_status == 128 + SIGKILL;
     if ((job_used(&run->job) || was_the_victim) && !run->options.quiet) {
         summary_say(snapshot, end);
-        explain_job(snapshot, end);
+        explain_job(snapshot, &run->options, end);
     }
     free(snapshot);
 }

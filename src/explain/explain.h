@@ -2,6 +2,7 @@
 #ifndef OVERSPILL_EXPLAIN_H
 #define OVERSPILL_EXPLAIN_H
 
+#include "ledger/options.h"
 #include "ledger/snapshot.h"
 
 /* overspill explain [--json] [FILE|-] */
@@ -9,6 +10,7 @@ int explain_main(int argc, char **argv);
 
 /* Says on standard error why the job was last refused memory, and what to do. Prints nothing for
  * a job that succeeded or was never refused. */
-void explain_job(const struct snapshot *snapshot, struct job_end end);
+void explain_job(const struct snapshot *snapshot, const struct options *options,
+                 struct job_end end);
 
 #endif

@@ -16,7 +16,7 @@ struct refusal {
     const struct snapshot *job;
     const struct shortage *shortage;
     const struct snapshot_card *card;
-    char command[1024];
+    const struct options *options;
     struct diagnosis *out;
 };
 
@@ -26,26 +26,39 @@ static int64_t bounded(uint64_t bytes)
     return (int64_t)(bytes < UINT64_C(1) << 60 ? bytes : UINT64_C(1) << 60);
 }
 
-/* A command that was cut short or has bytes that we cannot show would not run if pasted. */
-static void copy_command(struct refusal *refusal)
+/* Words that were cut short or have bytes that we cannot show would not run if pasted. */
+static const char *pastable(const char *words, const char *otherwise)
 {
-    const char *command = refusal->job->command;
-    size_t length = strlen(command);
+    char shown[200];
 
-    text_printable(refusal->command, sizeof refusal->command, command);
-    if (length == 0 || length > 200 || strcmp(refusal->command, command) != 0)
-        strcpy(refusal->command, "YOUR_COMMAND");
+    return words[0] && strcmp(text_printable(shown, sizeof shown, words), words) == 0 ? words
+                                                                                      : otherwise;
 }
 
-static void fix_by_options(const struct refusal *refusal, const char *options)
+static void add_option(char *line, size_t size, enum option_id id, const char *value)
 {
-    uint64_t cap = refusal->card->vram_limit;
+    char word[256], quoted[256];
 
-    if (cap == NO_LIMIT)
-        diagnosis_command(refusal->out, "overspill %s%s", options, refusal->command);
-    else
-        diagnosis_command(refusal->out, "overspill --vram %" PRIu64 "M %s%s", cap / MIB, options,
-                          refusal->command);
+    (void)snprintf(word, sizeof word, "%s", value);
+    /* A variable from a file saved on Windows ends in a carriage return. */
+    if (id != OPTION_SUMMARY && id != OPTION_RECORD)
+        word[strcspn(word, "\r")] = '\0';
+    text_command(quoted, sizeof quoted, (char *[]){word, NULL});
+    text_add(line, size, " --%s %s", option_names[id].flag, pastable(quoted, "YOUR_VALUE"));
+}
+
+/* The user's command line again, with one option changed. */
+static void fix_by_option(const struct refusal *refusal, enum option_id changed, const char *value)
+{
+    const struct options *options = refusal->options;
+    char line[1024] = "";
+
+    for (enum option_id id = 0; id < OPTIONS; id++)
+        if (option_names[id].has_value && (id == changed || options->text[id]))
+            add_option(line, sizeof line, id, id == changed ? value : options->text[id]);
+    diagnosis_command(refusal->out, "overspill%s%s %s", line,
+                      options->advertise ? " --advertise" : "",
+                      pastable(refusal->job->command, "YOUR_COMMAND"));
 }
 
 static void advise_freeing_ram(const struct refusal *refusal)
@@ -65,7 +78,7 @@ static void advise_freeing_ram(const struct refusal *refusal)
 static void advise_budget(const struct refusal *refusal)
 {
     const struct shortage *shortage = refusal->shortage;
-    char advised[24], option[48];
+    char advised[24];
 
     diagnosis_say(refusal->out,
                   "The GPU was full, and the job reached its limit of %s of system "
@@ -80,13 +93,12 @@ static void advise_budget(const struct refusal *refusal)
         advise_freeing_ram(refusal);
         return;
     }
-    (void)snprintf(option, sizeof option, "--ram %s ", advised);
     diagnosis_fix(refusal->out,
                   "Raise the limit. The job needs at least %s of RAM and may need more; this "
                   "computer can spare %s:",
                   SIZE(shortage->spilled + shortage->ram_needed),
                   SIZE(shortage->spilled + shortage->ram_spare));
-    fix_by_options(refusal, option);
+    fix_by_option(refusal, OPTION_RAM, advised);
     advise_smaller_batch(refusal->out);
 }
 
@@ -97,7 +109,7 @@ static void advise_not_spilling(const struct refusal *refusal)
     if (refusal->job->policy == POLICY_OFF) {
         diagnosis_say(out, "The GPU was full, and spilling was turned off (--policy off).");
         diagnosis_fix(out, "Turn spilling on:");
-        fix_by_options(refusal, "--policy auto ");
+        fix_by_option(refusal, OPTION_POLICY, "auto");
     } else {
         diagnosis_say(out,
                       "The GPU was full, and the driver would not place this request in system "
@@ -130,29 +142,29 @@ static void advise_shortage(const struct refusal *refusal)
         break;
     case SHORTAGE_CARD_FULL:
         diagnosis_say(out,
-                      "The job could not start on GPU %d: the card was already full, and the "
+                      "The job could not start on %s: the card was already full, and the "
                       "few hundred MiB that the driver needs cannot be spilled.",
-                      refusal->card->ordinal);
+                      card_text(refusal->card->uuid, refusal->card->ordinal).text);
         advise_finding_others(out);
         diagnosis_fix(out, "If the computer has another card, run on the emptiest one:");
-        fix_by_options(refusal, "--gpu auto ");
+        fix_by_option(refusal, OPTION_GPU, "auto");
         break;
     default:
         advise_not_spilling(refusal);
     }
 }
 
-static void diagnose(const struct snapshot *job, struct diagnosis *out)
+static void diagnose(const struct snapshot *job, const struct options *options,
+                     struct diagnosis *out)
 {
     static const struct snapshot_card unnamed = {.vram_limit = NO_LIMIT};
     const struct shortage *shortage = &job->last_shortage;
     bool named = shortage->card >= 0 && shortage->card < job->card_count;
-    struct refusal refusal = {job, shortage, named ? &job->cards[shortage->card] : &unnamed, "",
-                              out};
+    struct refusal refusal = {job, shortage, named ? &job->cards[shortage->card] : &unnamed,
+                              options, out};
 
     *out = (struct diagnosis){.request = bounded(shortage->request),
                               .capacity = bounded(refusal.card->total_bytes)};
-    copy_command(&refusal);
     diagnosis_share(out, "vram_bytes", "Your job, on the card", bounded(shortage->vram));
     diagnosis_share(out, "spilled_bytes", "Your job, in system RAM", bounded(shortage->spilled));
     if (out->capacity > 0 && out->request > out->capacity)
@@ -167,7 +179,7 @@ static void diagnose(const struct snapshot *job, struct diagnosis *out)
                       SIZE(refusal.card->vram_limit), SIZE(refusal.card->total_bytes));
 }
 
-void explain_job(const struct snapshot *snapshot, struct job_end end)
+void explain_job(const struct snapshot *snapshot, const struct options *options, struct job_end end)
 {
     /* Programs catch the error and go on, so an old one need not be why the job failed. */
     enum { RECENT_MS = 120 * 1000 };
@@ -177,7 +189,7 @@ void explain_job(const struct snapshot *snapshot, struct job_end end)
 
     if (snapshot->last_shortage.cause == SHORTAGE_NONE || (end.known && end.exit_status == 0))
         return;
-    diagnose(snapshot, &diagnosis);
+    diagnose(snapshot, options, &diagnosis);
     if (snapshot->elapsed_ms > snapshot->last_shortage.elapsed_ms + RECENT_MS)
         diagnosis_note(&diagnosis,
                        "That was %" PRIu64 " minutes before the job ended, so it may "

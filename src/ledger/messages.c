@@ -67,17 +67,28 @@ void say_shortage(const struct shortage *shortage, bool outer)
         size_text(shortage->ram_needed).text, line);
 }
 
+struct card_text card_text(const unsigned char uuid[16], int ordinal)
+{
+    struct gpu_list *list = gpus_read();
+    const struct gpu *gpu = gpus_find(list, uuid_text(uuid).text);
+    struct card_text out = {""};
+
+    if (gpu)
+        text_add(out.text, sizeof out.text, "card %d (cuda:%d)", gpu->index, ordinal);
+    else
+        text_add(out.text, sizeof out.text, "cuda:%d", ordinal);
+    free(list);
+    return out;
+}
+
 void say_card_full(const struct card_identity *card)
 {
     struct gpu_list *list = gpus_read();
     const struct gpu *gpu = gpus_find(list, uuid_text(card->uuid).text);
     char line[1024] = "", holders[512];
 
-    if (gpu)
-        text_add(line, sizeof line, "card %d (cuda:%d)", gpu->index, card->ordinal);
-    else
-        text_add(line, sizeof line, "cuda:%d", card->ordinal);
-    text_add(line, sizeof line, " is too full for CUDA even to start on it.");
+    text_add(line, sizeof line, "%s is too full for CUDA even to start on it.",
+             card_text(card->uuid, card->ordinal).text);
     if (gpu && gpu_holders_text(holders, sizeof holders, gpu)[0])
         text_add(line, sizeof line, " It is held by %s.", holders);
     say("%s Close what holds it, or take the emptiest card with --gpu auto.", line);

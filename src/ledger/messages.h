@@ -11,4 +11,11 @@ bool advised_ram(const struct shortage *shortage, char out[24]);
 void say_shortage(const struct shortage *shortage, bool outer);
 void say_card_full(const struct card_identity *card);
 
+struct card_text {
+    char text[48];
+};
+
+/* "card 1 (cuda:0)", or "cuda:0" where NVML does not give nvidia-smi's number. */
+struct card_text card_text(const unsigned char uuid[16], int ordinal);
+
 #endif

@@ -31,6 +31,22 @@ class Job(unittest.TestCase):
                 self.assertEqual(words[-1], "it's a word")
                 self.assertEqual(alone(OVERSPILL, *words).returncode, 0)
 
+    def test_the_command_keeps_the_other_options(self):
+        kept = ["--gpu", "0", "--advertise", "--ram", "64M", "--record", "/dev/null"]
+        env = {"OVERSPILL_VRAM": "128 MiB\r"}
+        for policy, expected in (("spill", "spill .* --ram \\d+G"), ("off", "auto .* --ram 64M")):
+            result = alone(OVERSPILL, "--policy", policy, *kept, *JOB, 128, 128, env=env)
+            rest = "--gpu 0 --record /dev/null --advertise "
+            self.assertRegex(result.stderr, f"overspill --policy {expected} {rest}")
+            self.assertIn(" --vram '128 MiB' --ram ", result.stderr)
+
+    @simulator_only
+    def test_a_full_card_has_the_number_that_the_user_gave(self):
+        text = diagnosis(overspill(*JOB, 1, options=["--gpu", "1"], gpus="4G,200M"))
+        self.assertIn("could not start on card 1 (cuda:0)", text)
+        self.assertIn("--gpu auto", text)
+        self.assertNotIn("--gpu 1", text)
+
     @simulator_only
     def test_an_absurd_request_is_called_a_bug(self):
         text = diagnosis(overspill(*JOB, 200 << 20, options=TIGHT))
