@@ -8,6 +8,7 @@
 #include "explain/explain.h"
 #include "ledger/job.h"
 #include "ledger/machine.h"
+#include "ledger/outputs.h"
 #include "ledger/recorder.h"
 #include "ledger/summary.h"
 #include "nvml/visible.h"
@@ -53,8 +54,7 @@ struct run {
     struct options options;
     struct job job;
     struct child child;
-    int summary_fd;
-    struct recording *recording;
+    struct outputs outputs;
     uint64_t oom_kills;
     pid_t jupyter_server;
 };
@@ -115,7 +115,7 @@ static void watch(struct run *run)
 {
     uint64_t now = clock_ms(CLOCK_MONOTONIC), interval = FIRST_CHECK_MS;
     uint64_t next_check = run->options.quiet || run->job.fd < 0 ? NEVER : now + interval;
-    uint64_t next_sample = run->recording ? now + interval : NEVER;
+    uint64_t next_sample = run->outputs.recording ? now + interval : NEVER;
     uint64_t longest_wait = run->jupyter_server ? 1000 : INT32_MAX;
 
     do {
@@ -123,7 +123,7 @@ static void watch(struct run *run)
             kill(run->child.pid, SIGKILL);
         now = clock_ms(CLOCK_MONOTONIC);
         if (now >= next_sample)
-            next_sample = now + recorder_take(run->recording, job_snapshot(&run->job));
+            next_sample = now + recorder_take(run->outputs.recording, job_snapshot(&run->job));
         if (now >= next_check) {
             interval = MIN(interval * 3 / 2, LONGEST_CHECK_MS);
             next_check = unseen_check_processes() ? NEVER : now + interval;
@@ -148,10 +148,10 @@ static void conclude(struct run *run)
     struct job_end end = how_it_ended(run);
     struct snapshot *snapshot = job_snapshot(&run->job);
 
-    if (run->recording)
-        record_close(run->recording, snapshot, end);
-    if (run->summary_fd >= 0)
-        summary_save(run->summary_fd, snapshot, end);
+    if (run->outputs.recording)
+        record_close(run->outputs.recording, snapshot, end);
+    if (run->outputs.summary_fd >= 0)
+        summary_save(run->outputs.summary_fd, snapshot, end);
     /* A job is often killed while it loads its model, before it has started CUDA. */
     bool was_the_victim = end.oom_killed && end.exit_status == 128 + SIGKILL;
     if ((job_used(&run->job) || was_the_victim) && !run->options.quiet) {
@@ -183,10 +183,9 @@ int run_main(int argc, char **argv)
         say("overspill is already running %d levels deep", JOB_DEPTH);
         return EXIT_OURS;
     }
-    run.summary_fd = summary_open(&run.options);
-    run.recording = recorder_open(&run.options);
-    if (run.recording)
-        recorder_take(run.recording, job_snapshot(&run.job));
+    run.outputs = outputs_open(&run.options, true);
+    if (run.outputs.recording)
+        recorder_take(run.outputs.recording, job_snapshot(&run.job));
     run.oom_kills = machine_oom_kills();
     export_options(&run.options);
     if (!run.options.quiet)

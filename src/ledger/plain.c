@@ -2,6 +2,7 @@
 
 #include "common/system.h"
 #include "common/text.h"
+#include "ledger/outputs.h"
 #include "ledger/recorder.h"
 #include "ledger/summary.h"
 
@@ -86,9 +87,12 @@ static void start_recording_thread(void)
 void plain_start(const struct account *account, const struct options *options,
                  struct snapshot *(*snapshot)(void))
 {
-    summary_fd = summary_open(options);
+    struct outputs outputs = outputs_open(options, account->job.created);
+
+    summary_fd = outputs.summary_fd;
+    recording = outputs.recording;
     take_snapshot = snapshot;
-    if (account->job.created && (recording = recorder_open(options)))
+    if (recording)
         start_recording_thread();
 }
 

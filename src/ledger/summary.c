@@ -1,6 +1,7 @@
 #include "ledger/summary.h"
 
 #include "common/say.h"
+#include "common/size.h"
 #include "common/system.h"
 #include "common/text.h"
 #include "nvml/visible.h"

@@ -3,17 +3,12 @@
 #ifndef OVERSPILL_SUMMARY_H
 #define OVERSPILL_SUMMARY_H
 
-#include "ledger/options.h"
 #include "ledger/snapshot.h"
 
 #include <stdio.h>
 
 /* A few lines on standard error. */
 void summary_say(const struct snapshot *snapshot, struct job_end end);
-
-/* Opens --summary for summary_save, so that a bad path exits 125 before the job has run. Returns
- * -1 if the option was not given. */
-int summary_open(const struct options *options);
 
 /* Writes the JSON and closes the file. Says so if it cannot. */
 void summary_save(int fd, const struct snapshot *snapshot, struct job_end end);

@@ -5,11 +5,9 @@
 #include "common/text.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 static void put_count(FILE *out, const char *name, uint64_t count)
 {
@@ -125,24 +123,6 @@ static void put_summary(FILE *out, const struct snapshot *snapshot, struct job_e
     put_cards(out, snapshot);
     put_processes(out, snapshot);
     (void)fputs("}\n", out);
-}
-
-int summary_open(const struct options *options)
-{
-    const char *path = options->text[OPTION_SUMMARY];
-
-    if (!path)
-        return -1;
-    /* Opening a stream again by name would write over a log that it is sent to. */
-    int stream = strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0 ? STDOUT_FILENO
-                 : strcmp(path, "/dev/stderr") == 0                         ? STDERR_FILENO
-                                                                            : -1;
-    int fd = stream >= 0 ? fcntl(stream, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)
-                         : fd_above_streams(open(
-                               path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666));
-    if (fd < 0)
-        options_refuse(options, OPTION_SUMMARY, strerror(errno));
-    return fd;
 }
 
 void summary_save(int fd, const struct snapshot *snapshot, struct job_end end)

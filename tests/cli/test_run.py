@@ -166,6 +166,24 @@ class Refusals(JobCase):
         self.refused("--summary", "train.py")
         self.assertEqual((self.folder / "train.py").read_text(), "precious")
 
+    def test_a_refused_recording_leaves_the_files_as_they_were(self):
+        (self.folder / "old").write_text("precious")
+        for summary in ("old", "new"):
+            for record, cause in [("no/folder", "No such file"), (f"./{summary}", "same file")]:
+                self.assertIn(cause, self.refused("--summary", summary, "--record", record, "true"))
+                files = {file.name: file.read_text() for file in self.folder.iterdir()}
+                self.assertEqual(files, {"old": "precious"})
+
+    def test_a_recording_does_not_go_to_the_job_s_output(self):
+        for name in ("-", "/dev/stdout", "/dev/fd/1", "log"):
+            (self.folder / "log").write_text("precious")
+            words = ["sh", "-c", 'exec "$@" >>log', "sh", OVERSPILL, "--record", name, "true"]
+            result = run(*words, cwd=self.folder)
+            self.assertEqual(result.returncode, 125)
+            self.assertIn("a file of its own", result.stderr)
+            files = {file.name: file.read_text() for file in self.folder.iterdir()}
+            self.assertEqual(files, {"log": "precious"})
+
     def test_commands_that_cannot_run(self):
         (self.folder / "train.py").write_text("")
         self.assertIn("not found", self.refused("no-such-command", status=127))
@@ -191,6 +209,7 @@ class Output(JobCase):
             "OVERSPILL_RAM": "1.5 GiB\r",
             "OVERSPILL_POLICY": "Spill\r",
         }
+        (self.folder / "s.json").write_text("an older, longer file" * 1000)
         result = run(
             OVERSPILL, "sh", "-c", "cd /; exit 3", '"\\\x1b\udcff', env=env, cwd=self.folder
         )
