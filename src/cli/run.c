@@ -131,30 +131,38 @@ static void watch(struct run *run)
     } while (!child_wait(&run->child, MIN(MIN(next_sample, next_check) - now, longest_wait)));
 }
 
-static struct job_end how_it_ended(const struct run *run)
+static bool any_vanished(const struct snapshot *snapshot)
+{
+    for (int i = 0; i < snapshot->process_count; i++)
+        if (snapshot->processes[i].vanished)
+            return true;
+    return false;
+}
+
+static struct job_end how_it_ended(const struct run *run, const struct snapshot *snapshot)
 {
     int status = run->child.status;
     struct job_end end = {.known = true, .signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0};
 
     end.exit_status = end.signal ? 128 + end.signal : WEXITSTATUS(status);
+    end.oom_nearby = end.exit_status != 0 && machine_oom_kills() > run->oom_kills;
     /* A launcher whose worker was killed exits with a status of its own choosing. */
-    bool could_be = end.signal ? end.signal == SIGKILL : end.exit_status != 0;
-    end.oom_killed = could_be && machine_oom_kills() > run->oom_kills;
+    bool killed = end.exit_status == 128 + SIGKILL || (!end.signal && any_vanished(snapshot));
+    end.oom_killed = end.oom_nearby && killed;
     return end;
 }
 
 static void conclude(struct run *run)
 {
-    struct job_end end = how_it_ended(run);
     struct snapshot *snapshot = job_snapshot(&run->job);
+    struct job_end end = how_it_ended(run, snapshot);
 
     if (run->outputs.recording)
         record_close(run->outputs.recording, snapshot, end);
     if (run->outputs.summary_fd >= 0)
         summary_save(run->outputs.summary_fd, snapshot, end);
     /* A job is often killed while it loads its model, before it has started CUDA. */
-    bool was_the_victim = end.oom_killed && end.exit_status == 128 + SIGKILL;
-    if ((job_used(&run->job) || was_the_victim) && !run->options.quiet) {
+    if ((job_used(&run->job) || end.oom_killed) && !run->options.quiet) {
         summary_say(snapshot, end);
         explain_job(snapshot, &run->options, end);
     }

@@ -36,6 +36,7 @@ struct shared_slot {
     struct shared_peaks peaks;
     _Atomic int32_t pid; /* 0 until the slot is filled in */
     int32_t rank;
+    _Atomic uint32_t exited; /* it called exit or returned from main */
     char command[256];
     struct shared_usage cards[LEDGER_CARDS];
 };

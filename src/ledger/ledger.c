@@ -63,8 +63,10 @@ static struct snapshot *take_snapshot(void)
 }
 
 /* A destructor runs after the program's exit handlers, which may still use the GPU. */
-__attribute__((destructor)) static void end_plain_job(void)
+__attribute__((destructor)) static void note_exit(void)
 {
+    EACH_ACCOUNT(account)
+    account->slot->exited = true;
     if (!self.plain)
         return;
     /* A program may call exit from a signal handler, on a thread that holds the lock. */

@@ -76,6 +76,7 @@ static void read_process(struct snapshot *snapshot, const struct job *job, int i
     process->pid = holder > 0 ? holder : pid;
     process->rank = MAX(slot->rank, -1);
     process->running = holder != 0;
+    process->vanished = !process->running && !slot->exited;
     COPY_TEXT(process->command, slot->command);
     read_peaks(&process->usage, &slot->peaks);
     for (int card = 0; card < snapshot->card_count; card++) {

@@ -31,6 +31,7 @@ struct snapshot_process {
     int pid;
     int rank; /* $RANK, else $LOCAL_RANK, else -1 */
     bool running;
+    bool vanished; /* it ended without calling exit, as one that is killed does */
     char command[256];
     struct usage usage;
     struct usage cards[LEDGER_CARDS]; /* indexed like the snapshot's cards */
@@ -80,7 +81,9 @@ struct job_end {
     bool known;
     int exit_status; /* as a shell gives it: 128 + N after signal N */
     int signal;      /* 0 if it exited */
-    bool oom_killed; /* it failed, and the kernel killed a process for lack of system RAM */
+    /* It failed, and the kernel killed for lack of system RAM: */
+    bool oom_killed; /* to all appearances, one of the job's processes */
+    bool oom_nearby; /* some process, which may have nothing to do with the job */
 };
 
 /* The words of the command line and of JSON: "auto", "ram_budget". */

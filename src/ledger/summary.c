@@ -106,4 +106,6 @@ void summary_say(const struct snapshot *snapshot, struct job_end end)
         say("system RAM ran out, not VRAM: the kernel's OOM killer ended a process. Use fewer "
             "data-loading workers, close other programs%s, or add RAM or swap.",
             snapshot->usage.peak_spilled ? ", spill less (a smaller batch or --ram)" : "");
+    else if (end.oom_nearby)
+        say("while the job ran, the kernel also killed a process for lack of system RAM");
 }

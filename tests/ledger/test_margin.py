@@ -133,6 +133,7 @@ class OomKiller(JobCase):
         result = harness.run(*words, env=machine.variables)
         blamed = "system RAM ran out, not VRAM" in result.stderr
         self.assertIn(f'"oom_killed": {str(blamed).lower()}', result.stdout)
+        self.said = result.stderr
         return blamed
 
     def test_it_is_named_by_each_kind_of_counter(self):
@@ -144,7 +145,13 @@ class OomKiller(JobCase):
             self.assertTrue(self.run_job(membership, counter, 1, "kill -9 $$"))
 
     def test_it_is_named_when_a_launcher_outlives_its_worker(self):
-        self.assertTrue(self.run_job("0::/", "/proc/vmstat", 1, "exit 1"))
+        worker = '"$0" "card 0" "sleep 30000" | { read -r _; kill -9 "$(cat "$1.pid")"; }'
+        ending = f"""sh -c 'echo $$ >"$0.pid"; exec "$@"' "$1" {worker}; exit 1"""
+        self.assertTrue(self.run_job("0::/", "/proc/vmstat", 1, ending))
+
+    def test_it_is_only_mentioned_when_every_process_exited(self):
+        self.assertFalse(self.run_job("0::/", "/proc/vmstat", 1, "exit 1"))
+        self.assertIn("the kernel also killed a process", self.said)
 
     def test_it_is_named_before_cuda_has_started(self):
         machine = FakeMachine(self.folder, 8 * GIB)
