@@ -12,6 +12,18 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+static void suggest_python(char **command, const char *name, int error)
+{
+    char line[512], shown[400];
+
+    text_printable(shown, sizeof shown, text_command(line, sizeof line, command));
+    /* A line that was cut short or escaped would not run if pasted. */
+    if (strcmp(shown, line) == 0 && !strstr(line, "..."))
+        say("cannot run '%s': %s. Try `overspill python %s`.", name, strerror(error), line);
+    else
+        say("cannot run '%s': %s. Put `python` before it.", name, strerror(error));
+}
+
 static _Noreturn void execute(char **command)
 {
     char shown[512];
@@ -21,7 +33,7 @@ static _Noreturn void execute(char **command)
     const char *dot = strrchr(command[0], '.');
     text_printable(shown, sizeof shown, command[0]);
     if (dot && strcmp(dot, ".py") == 0 && access(command[0], R_OK) == 0)
-        say("cannot run '%s': %s. Try `overspill python %s`.", shown, strerror(error), shown);
+        suggest_python(command, shown, error);
     else if (error == ENOENT && !strchr(command[0], '/'))
         say("cannot run '%s': command not found", shown);
     else

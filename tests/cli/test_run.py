@@ -189,6 +189,13 @@ class Refusals(JobCase):
         self.assertIn("not found", self.refused("no-such-command", status=127))
         self.assertIn("overspill python ./train.py", self.refused("./train.py", status=126))
 
+    def test_the_suggested_command_can_be_pasted(self):
+        (self.folder / "my train;x.py").write_text("")
+        said = self.refused("./my train;x.py", "--name", "a b", status=126)
+        self.assertIn("`overspill python './my train;x.py' --name 'a b'`", said)
+        for word in ("\x1b", "x" * 450, "x" * 600):
+            self.assertIn("Put `python` before", self.refused("./my train;x.py", word, status=126))
+
     def test_a_container_that_we_cannot_enter_is_pointed_out(self):
         (self.folder / "docker").symlink_to(shutil.which("echo"))
         result = run(OVERSPILL, self.folder / "docker", "run", "--gpus", "all", "image")
