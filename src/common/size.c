@@ -70,8 +70,8 @@ const char *size_parse(const char *text, struct size *out)
         return malformed;
     if (*unit == '%' && !(number <= 100))
         return "a share cannot be over 100%";
-    /* Whoever writes "8" means gigabytes, and would not thank us for 8 bytes. */
-    if (!*unit && number > 0 && number < KIB)
+    /* Whoever writes "8" means gigabytes, and "8000" megabytes. Neither means bytes. */
+    if (!*unit && number > 0 && number < MIB)
         return "it needs a unit, as in 8G or 512M";
     if (!(number < INT64_MAX))
         return "that is too large";

@@ -144,6 +144,8 @@ class Refusals(JobCase):
             (["--ram", "lots"], "--ram 'lots'"),
             (["--ram", ""], "--ram ''"),
             (["--ram", "8"], "unit"),
+            (["--vram", "8000"], "unit"),
+            (["--ram", "1048575"], "unit"),
             (["--vram=-1G"], "negative"),
             (["--vram", "150%"], "100%"),
             (["--policy", "fast\x1b[2J"], "auto, stage, spill and off"),
