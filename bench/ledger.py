@@ -12,7 +12,7 @@ EVENTS = [
     ("Counting a launch's traffic, once the job has spilled", 20),
     ("Allocating and freeing VRAM, under `--vram`", 2000),
     ("Spilling and freeing 2 MiB", 2000),
-    ("Spilling and freeing 32 MiB", None),
+    ("Spilling and freeing 32 MiB", 2000),
 ]
 
 
@@ -27,9 +27,9 @@ def nanoseconds(processes: int) -> list[float]:
 def main() -> bool:
     rows, all_met = [], True
     for (event, most), alone, crowded in zip(EVENTS, nanoseconds(1), nanoseconds(16)):
-        met = most is None or crowded < most
+        met = crowded < most
         all_met &= met
-        target = "" if most is None else f"under {most} ns: {verdict(met)}"
+        target = f"under {most} ns: {verdict(met)}"
         rows.append([event, f"{alone:.0f} ns", f"{crowded:.0f} ns", target])
     header = ["Event", "1 process", "16 processes", "Target"]
     print_table("The ledger's CPU time", on_cpu(), header, rows)

@@ -198,8 +198,8 @@ static void warn_of_card(struct findings *findings, const struct card_findings *
              card->label,
              findings->in_container
                  ? "A container can block that: try `docker run --cap-add SYS_NICE`."
-                 : "That can fail in virtual machines, and on computers with several NUMA nodes "
-                   "before driver 595.");
+                 : "That can fail in virtual machines, and on computers with several NUMA nodes, "
+                   "where driver 595 or later may help.");
     if (trial->policy == POLICY_AUTO && !trial->proof.migrated_bytes)
         WARN(findings,
              "On %s the spilled memory did not move back to VRAM during the test, so "
