@@ -95,7 +95,7 @@ bool account_open(struct account *account, struct job job, const char *command)
         .job = job,
         .ram_limit = shared->ram_limit,
         .job_cap = {shared->vram_is_capped, {shared->vram_amount, shared->vram_is_share}}};
-    if (!shared_intact(shared))
+    if (!shared_intact(shared) || shared->limits_hash != shared_limits_hash(shared))
         return false;
     account_reap(account);
     for (int tries = 0; slot < 0 || !job_try_lock(&job, slot); tries++)

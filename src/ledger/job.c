@@ -66,6 +66,7 @@ static void fill_in(struct shared_ledger *shared, const struct options *options,
     shared->vram_is_capped = options->text[OPTION_VRAM] != NULL;
     shared->vram_amount = options->vram.amount;
     shared->vram_is_share = options->vram.is_share;
+    shared->limits_hash = shared_limits_hash(shared);
     shared->started_unix_ms = clock_ms(CLOCK_REALTIME);
     shared->started_boot_ms = clock_ms(CLOCK_BOOTTIME);
     (void)snprintf(shared->command, sizeof shared->command, "%s", command);

@@ -7,6 +7,7 @@
 #define OVERSPILL_LAYOUT_H
 
 #include "common/size.h"
+#include "common/system.h"
 #include "ledger/snapshot.h"
 
 #include <stdatomic.h>
@@ -60,6 +61,7 @@ struct shared_ledger {
     uint32_t policy;
     uint64_t ram_limit, vram_amount;
     uint32_t vram_is_capped, vram_is_share;
+    uint64_t limits_hash; /* a newcomer must not take overwritten limits for the job's */
     uint64_t started_unix_ms, started_boot_ms;
     char command[1024];
 
@@ -82,6 +84,14 @@ struct shared_ledger {
 static inline bool shared_intact(const struct shared_ledger *shared)
 {
     return shared->magic == LEDGER_MAGIC && shared->end_magic == LEDGER_MAGIC;
+}
+
+static inline uint64_t shared_limits_hash(const struct shared_ledger *shared)
+{
+    uint64_t limits[] = {shared->ram_limit, shared->vram_amount, shared->vram_is_capped,
+                         shared->vram_is_share};
+
+    return hash_bytes(LEDGER_MAGIC, limits, sizeof limits);
 }
 
 static inline bool shared_live(const struct shared_ledger *shared, int slot)

@@ -23,7 +23,7 @@ class Job(unittest.TestCase):
             (["--vram", "128M", "--policy", "off"], "spilling was turned off"),
         ):
             with self.subTest(cause):
-                result = overspill(*JOB, 128, 32, 128, "it's a word", options=options)
+                result = alone(OVERSPILL, *options, *JOB, 128, 32, 128, "it's a word")
                 self.assertEqual(result.returncode, 1)
                 self.assertIn(cause, diagnosis(result))
                 self.assertIn("Your job, on the card 128 MiB", diagnosis(result))
