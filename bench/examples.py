@@ -29,7 +29,9 @@ def has_torch() -> bool:
 
 def example(name: str, way: str = "plain") -> Job:
     size = [] if os.environ.get("BENCH_FULL_SIZE") == "1" else ["--small"]
-    return pytorch(name, *size, steady_steps=SCRIPTS[name], way=way)
+    # The other remedies could never survive this job's checkpoint, so they are spared it.
+    spared = ["--checkpoint-at=-1"] if name == "gpt_finetune" and way != "plain" else []
+    return pytorch(name, *size, *spared, steady_steps=SCRIPTS[name], way=way)
 
 
 def against_best() -> bool:

@@ -36,7 +36,7 @@ plot $times using 1:2 title "--policy spill" with lp lw 2 pt 5 ps 0.6 lc "#d55e0
 
 
 def panel() -> str:
-    job = example("gpt_finetune")
+    job = example("sdxl_lora")
     fits = run(job)
     lines = []
     for percent in DEMANDS:
@@ -44,7 +44,7 @@ def panel() -> str:
         times = [run(job, policy, card).steady for policy in ("spill", "stage", "auto")]
         ratios = [ms / fits.steady for ms in (*times, best_fixed(job, card))]
         lines.append(" ".join(f"{value:.3f}" for value in (percent, *ratios)))
-    title = f"A GPT fine-tune with AdamW, {fits.peak / harness.GIB:.1f} GiB ({on_gpu()})"
+    title = f"An SDXL LoRA that needs {fits.peak / harness.GIB:.1f} GiB ({on_gpu()})"
     return "\n".join(["$times << END", *lines, "END", f'set title "{title}"', LINES])
 
 
