@@ -78,7 +78,8 @@ def run(*command, env=None, timeout=60, stdin=None, cwd=None):
 
 def machine(gpus="1G", sim=()):
     """The words that put a command on a machine with these cards."""
-    return [] if ON_CARD else [SIMGPU, "--gpus", gpus, *sim, "--"]
+    strictest = ["--set", "vmm-capture=unsafe"]
+    return [] if ON_CARD else [SIMGPU, "--gpus", gpus, *strictest, *sim, "--"]
 
 
 def alone(*command, gpus="1G", sim=(), **how):

@@ -26,7 +26,7 @@
     X(host_charged, "host-charged", "no yes", 0)                                                 \
     X(host_returns, "host-returns", "yes no", 0)                                                 \
     X(pin_limit, "pin-limit", NULL, 0)                                                           \
-    X(vmm_capture_safe, "vmm-capture", "unsafe safe", 0)                                         \
+    X(vmm_capture_safe, "vmm-capture", "unsafe safe", 1)                                         \
     X(reset_frees_vmm, "vmm-reset", "keep free", 0)                                              \
     X(map_cost, "map-cost", NULL, 0)                                                             \
     X(free_at_once, "free-waits", "yes no", 0)                                                   \
