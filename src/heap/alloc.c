@@ -92,7 +92,7 @@ static CUresult alloc_somewhere(struct allocation *allocation, const struct requ
 static CUresult alloc_on(struct card *card, CUcontext context, const struct request *request,
                          CUdeviceptr *out)
 {
-    struct allocation *allocation = need(sizeof *allocation);
+    struct allocation *allocation = allocate(sizeof *allocation);
 
     *allocation = (struct allocation){
         .size = request->bytes, .card = card, .context = context, .pool = request->pool};

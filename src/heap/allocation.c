@@ -13,7 +13,7 @@ void allocation_register(struct allocation *allocation)
 
     if (stale)
         allocation_destroy(stale);
-    need_put(&by_address, allocation->addr, allocation);
+    map_put(&by_address, allocation->addr, allocation);
     pool_count(allocation, true);
 }
 

@@ -66,11 +66,8 @@ static const struct layout *layout_of(CUfunction function)
 {
     struct layout *layout = map_get(&layouts, (uintptr_t)function);
 
-    if (!layout && (layout = describe(function)) &&
-        !map_put(&layouts, (uintptr_t)function, layout)) {
-        free(layout);
-        return NULL;
-    }
+    if (!layout && (layout = describe(function)))
+        map_put(&layouts, (uintptr_t)function, layout);
     return layout;
 }
 

@@ -36,8 +36,8 @@ static struct census take_census(struct card *card)
 
     LIST_FOREACH (block, &card->blocks, link)
         count += block->count;
-    census.chunks = need(count * sizeof *census.chunks);
-    census.moves = need(count * sizeof *census.moves);
+    census.chunks = allocate(count * sizeof *census.chunks);
+    census.moves = allocate(count * sizeof *census.moves);
     LIST_FOREACH (block, &card->blocks, link) {
         for (struct chunk *chunk = block->chunks; chunk < block->chunks + block->count; chunk++) {
             struct policy_chunk *described = &census.chunks[census.count++];
@@ -118,7 +118,7 @@ static size_t plan(struct card *card, struct move **moves)
     size_t count = policy_plan(traffic_policy(card), census.chunks, census.count,
                                card_migrates(card) ? card_room(card) : 0, census.moves);
 
-    *moves = need((count + 1) * sizeof **moves);
+    *moves = allocate((count + 1) * sizeof **moves);
     for (size_t i = 0; i < count; i++)
         (*moves)[i] =
             (struct move){chunk_address(nth_move(&census, i)), nth_move(&census, i)->tier};

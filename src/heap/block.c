@@ -7,7 +7,7 @@
 struct block *block_new(struct card *card, size_t size, size_t chunk_size)
 {
     size_t count = round_up(size, chunk_size) / chunk_size;
-    struct block *block = need(sizeof *block + count * sizeof *block->chunks);
+    struct block *block = allocate(sizeof *block + count * sizeof *block->chunks);
 
     block->card = card;
     block->id = heap_new_id();

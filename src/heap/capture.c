@@ -39,7 +39,7 @@ bool capture_includes(CUstream stream)
 
 void capture_began(CUstream stream)
 {
-    struct capture *capture = need(sizeof *capture);
+    struct capture *capture = allocate(sizeof *capture);
 
     capture->stream = stream;
     capture->thread = pthread_self();

@@ -59,7 +59,7 @@ void contexts_created(CUcontext context, CUdevice device)
     if (!card_bit(device))
         return;
 
-    struct created *entry = need(sizeof *entry);
+    struct created *entry = allocate(sizeof *entry);
     entry->context = context;
     LIST_INSERT_HEAD(&cards[device].created, entry, link);
 }

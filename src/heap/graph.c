@@ -64,7 +64,7 @@ static void survey_nodes(CUgraphExec exec, CUgraph graph)
     if (cu.cuGraphGetNodes(graph, NULL, &count) != CUDA_SUCCESS || !count)
         return;
 
-    CUgraphNode *nodes = need(count * sizeof *nodes);
+    CUgraphNode *nodes = allocate(count * sizeof *nodes);
     if (cu.cuGraphGetNodes(graph, nodes, &count) == CUDA_SUCCESS)
         for (size_t i = 0; i < count; i++)
             survey_node(exec, nodes[i]);

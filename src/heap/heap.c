@@ -1,8 +1,6 @@
 /* The heap's lock, its start, and the calls that concern no one allocation. */
 #include <pthread.h>
-#include <stdlib.h>
 
-#include "common/say.h"
 #include "heap/balance.h"
 #include "heap/freed.h"
 #include "heap/internal.h"
@@ -33,27 +31,6 @@ uint64_t heap_new_id(void)
     static uint64_t last = UINT64_C(1) << 62;
 
     return ++last;
-}
-
-static _Noreturn void out_of_records(void)
-{
-    say("this process cannot get any more system RAM, not even for bookkeeping");
-    abort();
-}
-
-void *need(size_t bytes)
-{
-    void *memory = calloc(1, bytes);
-
-    if (!memory)
-        out_of_records();
-    return memory;
-}
-
-void need_put(struct map *map, uint64_t key, void *value)
-{
-    if (!map_put(map, key, value))
-        out_of_records();
 }
 
 void heap_start(void)

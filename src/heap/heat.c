@@ -61,11 +61,11 @@ bool heat_is_muted(void)
 static void remember(CUgraphExec exec, const CUdeviceptr *pointers, size_t count,
                      struct policy_reach reach)
 {
-    struct node *node = need(sizeof *node + count * sizeof *pointers);
+    struct node *node = allocate(sizeof *node + count * sizeof *pointers);
 
     *node = (struct node){map_get(&graphs, (uintptr_t)exec), reach, count};
     memcpy(node->pointers, pointers, count * sizeof *pointers);
-    need_put(&graphs, (uintptr_t)exec, node);
+    map_put(&graphs, (uintptr_t)exec, node);
 }
 
 void heat_graph_kernel(CUgraphExec exec, const struct launch *launch)

@@ -12,6 +12,7 @@
 #include <sys/queue.h>
 
 #include "common/size.h"
+#include "common/system.h"
 #include "heap/contexts.h"
 #include "heap/heap.h"
 #include "heap/map.h"
@@ -127,10 +128,6 @@ static inline size_t excess(size_t a, size_t b)
 void heap_lock(void);
 void heap_unlock(void);
 uint64_t heap_new_id(void);
-/* Zeroed memory for our own records, which are tiny beside what they describe. A process that
- * cannot have that much is stopped with a message. Needs no lock. */
-void *need(size_t bytes) __attribute__((returns_nonnull));
-void need_put(struct map *map, uint64_t key, void *value);
 
 /* card.c. A card is null if it does not exist. Once made, it stays. */
 struct card *card_of(CUdevice device);

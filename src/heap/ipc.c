@@ -197,7 +197,7 @@ static CUresult import(const struct ticket *ticket, struct card *card, CUcontext
     LIST_INSERT_HEAD(&card->imports, block, link);
     struct card *owner = card_with(&home);
     block->card = owner ? owner : card;
-    *out = mapping->allocation = need(sizeof **out);
+    *out = mapping->allocation = allocate(sizeof **out);
     **out = (struct allocation){.addr = mapping->addr + ticket->offset,
                                 .size = ticket->size,
                                 .card = card,
@@ -249,7 +249,7 @@ static CUresult open_locked(CUdeviceptr *out, const struct ticket *ticket, CUcon
         if (rc != CUDA_SUCCESS)
             return rc;
 
-        entry = need(sizeof *entry);
+        entry = allocate(sizeof *entry);
         *entry = (struct import){
             .ticket = *ticket, .context = context, .addr = allocation->addr, .id = allocation->id};
         LIST_INSERT_HEAD(&imports, entry, link);

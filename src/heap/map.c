@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "common/system.h"
+
 static size_t home(const struct map *map, uint64_t key)
 {
     return (size_t)(key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - __builtin_ctzll(map->capacity)));
@@ -21,9 +23,7 @@ static void grow(struct map *map)
 {
     struct map larger = {.capacity = map->capacity ? map->capacity * 2 : 64, .count = map->count};
 
-    larger.slots = calloc(larger.capacity, sizeof *larger.slots);
-    if (!larger.slots)
-        return;
+    larger.slots = allocate(larger.capacity * sizeof *larger.slots);
     for (size_t i = 0; i < map->capacity; i++)
         if (map->slots[i].key)
             *probe(&larger, map->slots[i].key) = map->slots[i];
@@ -36,17 +36,14 @@ void *map_get(const struct map *map, uint64_t key)
     return map->count ? probe(map, key)->value : NULL;
 }
 
-bool map_put(struct map *map, uint64_t key, void *value)
+void map_put(struct map *map, uint64_t key, void *value)
 {
     if (map->count * 2 >= map->capacity)
         grow(map);
-    if (map->count + 1 >= map->capacity)
-        return false;
 
     struct map_slot *slot = probe(map, key);
     map->count += !slot->key;
     *slot = (struct map_slot){key, value};
-    return true;
 }
 
 void *map_remove(struct map *map, uint64_t key)

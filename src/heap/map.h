@@ -2,7 +2,6 @@
 #ifndef OVERSPILL_MAP_H
 #define OVERSPILL_MAP_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -16,8 +15,8 @@ struct map {
 
 void *map_get(const struct map *map, uint64_t key);
 
-/* Adds or replaces. False if there is no memory for it. */
-bool map_put(struct map *map, uint64_t key, void *value);
+/* Adds or replaces. */
+void map_put(struct map *map, uint64_t key, void *value);
 
 /* Returns the value that was removed, or null. A later slot may move into the emptied one. */
 void *map_remove(struct map *map, uint64_t key);

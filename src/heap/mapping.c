@@ -18,7 +18,7 @@ static void index_replace(const struct mapping *range, struct mapping *old, stru
     for (size_t n = range->addr / GRANULE; n * GRANULE < range->addr + range->size; n++) {
         struct granule **leaf = &leaves[n / LEAF_GRANULES];
         if (!*leaf)
-            *leaf = need(LEAF_GRANULES * sizeof **leaf);
+            *leaf = allocate(LEAF_GRANULES * sizeof **leaf);
 
         struct mapping **slots = (*leaf)[n % LEAF_GRANULES].mappings;
         slots[slots[0] != old] = new;
@@ -68,7 +68,7 @@ size_t mapping_run(CUdeviceptr addr, size_t bytes, enum tier *tier)
 
 static struct mapping *record(struct block *block, CUdeviceptr addr, size_t size)
 {
-    struct mapping *mapping = need(sizeof *mapping);
+    struct mapping *mapping = allocate(sizeof *mapping);
 
     *mapping = (struct mapping){.block = block, .addr = addr, .size = size};
     if (size < block->size || !LIST_EMPTY(&block->mappings))

@@ -24,7 +24,7 @@ CUresult pool_create(CUmemoryPool *out, const CUmemPoolProps *props)
         props->location.type == CU_MEM_LOCATION_TYPE_DEVICE && !props->handleTypes &&
         !props->maxSize && !props->usage) {
         heap_lock();
-        need_put(&created, (uintptr_t)*out, card_of(props->location.id));
+        map_put(&created, (uintptr_t)*out, card_of(props->location.id));
         heap_unlock();
     }
     return rc;
@@ -117,7 +117,7 @@ void pool_count(const struct allocation *allocation, bool live)
     size_t ours = allocation->mapping ? allocation->size : 0;
 
     if (!share && pool && ours && live)
-        need_put(&shares, (uintptr_t)pool, share = need(sizeof *share));
+        map_put(&shares, (uintptr_t)pool, share = allocate(sizeof *share));
     if (!share)
         return;
     share->bytes = live ? share->bytes + ours : excess(share->bytes, ours);

@@ -45,7 +45,7 @@ static CUresult slab_create(struct card *card, CUcontext context, size_t slot_si
         return rc;
 
     size_t slots = GRANULE / slot_size;
-    struct slab *slab = need(sizeof *slab + slots * sizeof *slab->owners);
+    struct slab *slab = allocate(sizeof *slab + slots * sizeof *slab->owners);
 
     slab->mapping = mapping;
     slab->context = context;

@@ -12,7 +12,7 @@ static struct map handles;
 static CUmemGenericAllocationHandle hand_out(struct block *block)
 {
     if (block->references++ == 0)
-        need_put(&handles, block->id, block);
+        map_put(&handles, block->id, block);
     return block->id;
 }
 

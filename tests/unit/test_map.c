@@ -25,7 +25,7 @@ static void agrees_with_an_array(void **state)
         assert_ptr_equal(map_get(&map, key), model[n]);
         count -= model[n] != NULL;
         if (rand_r(&seed) % 3) {
-            assert_true(map_put(&map, key, model[n] = (void *)step));
+            map_put(&map, key, model[n] = (void *)step);
             count++;
         } else {
             assert_ptr_equal(map_remove(&map, key), model[n]);

@@ -17,11 +17,20 @@ static void sizes_are_read_as_people_write_them(void **state)
         const char *text;
         uint64_t bytes;
     } cases[] = {
-        {"8G", 8 * GIB},        {"8gb", 8 * GIB},         {"7.5 GiB", 15 * GIB / 2},
-        {"512m", 512 * MIB},    {" 1T\r\n", 1024 * GIB},  {"8\xc2\xa0GB", 8 * GIB},
-        {".5k", 512},           {"0", 0},                 {"1048576", MIB},
-        {"100B", 100},          {"50%", 5 * GIB},         {"12.5 %", 5 * GIB / 4},
-        {"100%", 10 * GIB},     {"9007199254740993", (UINT64_C(1) << 53) + 1},
+        {"8G", 8 * GIB},
+        {"8gb", 8 * GIB},
+        {"7.5 GiB", 15 * GIB / 2},
+        {"512m", 512 * MIB},
+        {" 1T\r\n", 1024 * GIB},
+        {"8\xc2\xa0GB", 8 * GIB},
+        {".5k", 512},
+        {"0", 0},
+        {"1048576", MIB},
+        {"100B", 100},
+        {"50%", 5 * GIB},
+        {"12.5 %", 5 * GIB / 4},
+        {"100%", 10 * GIB},
+        {"9007199254740993", (UINT64_C(1) << 53) + 1},
     };
     struct size size;
 
@@ -35,8 +44,28 @@ static void sizes_are_read_as_people_write_them(void **state)
 static void what_is_no_size_is_refused(void **state)
 {
     static const char *const cases[] = {
-        "",    " ",   "G",    "-1G",  "+1G",  "8",   "7.5",   "7,5G",  "1.2.3G", ".",    "8X",
-        "8GG", "8iB", "1e9",  "0x10", "nan",  "inf", "101%",  "50%%",  "5G%",    "8G 8G", "9999999P",
+        "",
+        " ",
+        "G",
+        "-1G",
+        "+1G",
+        "8",
+        "7.5",
+        "7,5G",
+        "1.2.3G",
+        ".",
+        "8X",
+        "8GG",
+        "8iB",
+        "1e9",
+        "0x10",
+        "nan",
+        "inf",
+        "101%",
+        "50%%",
+        "5G%",
+        "8G 8G",
+        "9999999P",
         "99999999999999999999",
     };
     struct size size;
