@@ -87,7 +87,7 @@ def refusals():
         torch.cuda.set_per_process_memory_fraction(1.0)
         for refused in (False, True):
             if refused:
-                limit = 1.15 * torch.cuda.max_memory_allocated() + 64 * MIB
+                limit = torch.cuda.max_memory_reserved() - 10 * MIB
                 torch.cuda.set_per_process_memory_fraction(limit / total)
             torch.cuda.empty_cache()
             torch.cuda.reset_peak_memory_stats()
