@@ -17,6 +17,7 @@ from tests.core.support import (
     drivers,
     notices,
     sample,
+    single_threaded,
 )
 from tests.harness import MIB, ON_CARD, simulator_only
 
@@ -42,6 +43,7 @@ WAYS_IN = (
 )
 
 
+@single_threaded
 class TooBigForTheCard(Scenario):
     def holds(self, how, *options, way="linked", sparse=True, **where):
         command = client("hold", how, TOO_MUCH_MIB, way=way, sparse=sparse)
@@ -95,6 +97,7 @@ class TooBigForTheCard(Scenario):
         self.start(command, env={"OVERSPILL_RAM": "0"}, status=OUT_OF_MEMORY)
 
 
+@single_threaded
 class Freeing(Scenario):
     def test_freed_memory_outlasts_its_work_and_can_be_had_again(self):
         for sim, policy, how in sample(
@@ -121,6 +124,7 @@ class Freeing(Scenario):
             self.capped(client("remap_own_handles"), "--policy", policy)
 
 
+@single_threaded
 class Limits(Scenario):
     def figures(self, *options, sizes, **how):
         """Rows of free and total MiB from cuMemGetInfo, and the total from cuDeviceTotalMem."""
@@ -180,6 +184,7 @@ class Limits(Scenario):
                 self.assertLessEqual(ours.summary["peak_spilled_bytes"], 2 * CAP)
 
 
+@single_threaded
 class AJobThatFits(Scenario):
     def assert_left_alone(self, spare, *options, **how):
         alone = self.start(client("fits", spare), full=True, **how)

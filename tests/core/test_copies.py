@@ -2,10 +2,11 @@
 
 import itertools
 
-from tests.core.support import ALLOCATORS, Scenario, client, drivers, sample
+from tests.core.support import ALLOCATORS, Scenario, client, drivers, sample, single_threaded
 from tests.harness import simulator_only
 
 
+@single_threaded
 class Copies(Scenario):
     def test_the_model_agrees_with_the_driver(self):
         self.alone(client("copies", "plain"))
@@ -32,6 +33,7 @@ class Copies(Scenario):
         self.capped(client(*command, "no-capture"), sim=("--set", "host-copy=no-capture"))
 
 
+@single_threaded
 class Queries(Scenario):
     def test_the_answers_are_the_drivers(self):
         for how in ALLOCATORS:

@@ -3,7 +3,7 @@
 import re
 
 from tests import harness
-from tests.core.support import Scenario, client, drivers
+from tests.core.support import Scenario, client, drivers, single_threaded
 from tests.harness import LIBRARY, PROGRAMS, unsanitized_only
 
 # Every name, version and per-thread variant in NVIDIA's cudaTypedefs.h.
@@ -24,6 +24,7 @@ def exports(library):
     return {row[0].split("@")[0] for row in rows if row[1] != "A"}
 
 
+@single_threaded
 class LookUps(Scenario):
     def both(self, words, questions, **how):
         """Each question, with its answer alone and under overspill."""

@@ -8,6 +8,7 @@ from tests.core.support import (
     needs_migration,
     notices,
     sample,
+    single_threaded,
 )
 from tests.harness import MIB, SANITIZER, simulator_only
 
@@ -15,6 +16,7 @@ WORKERS = ("launch", "copy", "allocate", "ordered", "vmm", "query", "capture")
 
 
 @needs_migration
+@single_threaded
 class HotMemoryComesHome(Scenario):
     def test_from_each_allocator_as_what_is_hot_changes(self):
         for how in ("plain", "pitched", "vmm"):
@@ -116,6 +118,7 @@ class ThreadsWithoutMoves(Scenario):
 
 
 @needs_migration
+@single_threaded
 class MigrationEnds(Scenario):
     def ends_at_a_call_but_not_a_look_up(self, what, **how):
         with self.subTest(what):
@@ -140,6 +143,7 @@ NEEDS = ("local", "module", "graph", "array", "context", "small")
 
 
 @needs_migration
+@single_threaded
 class TheDriverRunsOut(Scenario):
     @simulator_only
     def test_each_need_fails_alone(self):

@@ -2,10 +2,11 @@
 
 import itertools
 
-from tests.core.support import ALLOCATORS, Scenario, client, drivers, sample
+from tests.core.support import ALLOCATORS, Scenario, client, drivers, sample, single_threaded
 from tests.harness import SANITIZER, simulator_only
 
 
+@single_threaded
 class RandomPrograms(Scenario):
     def test_the_model_agrees_with_the_driver(self):
         self.alone(client("model", 1, 300, *ALLOCATORS))
@@ -22,6 +23,7 @@ class RandomPrograms(Scenario):
 
 
 @simulator_only
+@single_threaded
 class EachCallFails(Scenario):
     def fail_each(self, work, *options, calls="any", sim=()):
         for error in sample(("OUT_OF_MEMORY", "NOT_READY")):

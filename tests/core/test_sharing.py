@@ -2,7 +2,7 @@
 
 import itertools
 
-from tests.core.support import Scenario, client, drivers, needs_two_cards, sample
+from tests.core.support import Scenario, client, drivers, needs_two_cards, sample, single_threaded
 from tests.harness import ON_CARD, simulator_only
 
 TWO = {"gpus": "4G,4G"}
@@ -57,6 +57,7 @@ class BetweenProcesses(Scenario):
 
 
 @needs_two_cards
+@single_threaded
 class BetweenCards(Scenario):
     def test_peer_access(self):
         for how, when in itertools.product(("plain", "ordered", "vmm"), ("before", "after")):
@@ -86,6 +87,7 @@ class BetweenCards(Scenario):
         self.assertEqual(summary["peak_spilled_bytes"], 0)
 
 
+@single_threaded
 class Nccl(Scenario):
     def test_its_buffers_stay_in_vram(self):
         for how, policy in itertools.product(("plain", "vmm"), ("auto", "spill")):

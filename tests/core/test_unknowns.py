@@ -3,7 +3,15 @@
 import re
 
 from tests import harness
-from tests.core.support import ALLOCATORS, TOO_MUCH_MIB, Scenario, client, notices, sample
+from tests.core.support import (
+    ALLOCATORS,
+    TOO_MUCH_MIB,
+    Scenario,
+    client,
+    notices,
+    sample,
+    single_threaded,
+)
 from tests.harness import simulator_only
 
 # Switches under which everything still works, migration included.
@@ -52,6 +60,7 @@ def machine(switch):
 
 
 @simulator_only
+@single_threaded
 class Switches(Scenario):
     def test_every_switch_in_the_manual_is_tried_here(self):
         manual = (harness.ROOT / "docs/simulator.md").read_text()

@@ -57,6 +57,7 @@ def seen(*extras):
     work = [lambda: step(256), *(globals()[f"{extra}_work"]() for extra in extras)]
     for part in work:
         part()
+    print(f"before profiling: {counters[0]} launches intercepted")
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
         before = list(counters)
         for part in work:
