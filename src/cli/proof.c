@@ -19,22 +19,15 @@
 
 enum { LINK_TRIES = 4, FEWEST_ROUNDS = 16, MOST_ROUNDS = 500, MOVE_MS = 2000 };
 
-#define PROOF_CALLS(X)                                                                     \
-    X(cuInit)                                                                              \
-    X(cuDriverGetVersion)                                                                  \
-    X(cuGetErrorName)                                                                      \
-    X(cuDeviceGetCount)                                                                    \
-    X(cuDeviceGetName)                                                                     \
-    X(cuDeviceGetUuid_v2)                                                                  \
-    X(cuDeviceTotalMem_v2)                                                                 \
-    X(cuCtxCreate_v2)                                                                      \
-    X(cuCtxSynchronize)                                                                    \
-    X(cuModuleLoadData)                                                                    \
-    X(cuModuleGetFunction)                                                                 \
-    X(cuLaunchKernel)                                                                      \
-    X(cuMemAlloc_v2) X(cuMemFree_v2) X(cuMemHostAlloc) X(cuMemFreeHost) X(cuMemcpyHtoD_v2) \
-        X(cuMemcpyDtoH_v2) X(cuMemcpyHtoDAsync_v2) X(cuEventCreate) X(cuEventRecord)       \
-            X(cuEventSynchronize) X(cuEventElapsedTime)
+/* clang-format off */
+#define PROOF_CALLS(X) \
+    X(cuInit) X(cuDriverGetVersion) X(cuGetErrorName) X(cuDeviceGetCount) X(cuDeviceGetName) \
+    X(cuDeviceGetUuid_v2) X(cuDeviceTotalMem_v2) X(cuCtxCreate_v2) X(cuCtxSynchronize) \
+    X(cuModuleLoadData) X(cuModuleGetFunction) X(cuLaunchKernel) X(cuMemAlloc_v2) \
+    X(cuMemFree_v2) X(cuMemHostAlloc) X(cuMemFreeHost) X(cuMemcpyHtoD_v2) X(cuMemcpyDtoH_v2) \
+    X(cuMemcpyHtoDAsync_v2) X(cuEventCreate) X(cuEventRecord) X(cuEventSynchronize) \
+    X(cuEventElapsedTime)
+/* clang-format on */
 
 /* Unlike `cu`, these are what any program gets: the library's hooks. */
 static struct driver hooked;
