@@ -24,7 +24,7 @@ static const struct {
 };
 
 /* Squeezing joins a number that ends a line to any digits that start the next. They are one
- * wrapped number only if the message plainly goes on after them. */
+ * wrapped number only if the message plainly goes on after them, or they fill their line. */
 static size_t number_end(const struct excerpt *excerpt, size_t start, size_t end)
 {
     const char *rest = excerpt->text + end;
@@ -33,7 +33,7 @@ static size_t number_end(const struct excerpt *excerpt, size_t start, size_t end
     if (!isdigit(rest[-1]) || excerpt->breaks[end] || (left > 0 && strchr(");,", *rest)) ||
         (left >= 6 && memcmp(rest, "failed", 6) == 0))
         return end;
-    for (size_t i = start + 1; i < end; i++)
+    for (size_t i = end - 1; i > start; i--)
         if (excerpt->breaks[i])
             return i;
     return end;

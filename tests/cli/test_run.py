@@ -42,6 +42,7 @@ class Invisible(JobCase):
             before = ["sh", "-c", f'exec "$@" {redirections}', "sh"]
             self.same_as_without("ls", "/proc/self/fd", before=before)
 
+    @harness.unsanitized_only
     def test_ignored_and_blocked_signals_are_inherited(self):
         script = (
             "import os, signal as s, sys; s.signal(s.SIGHUP, s.SIG_IGN);"
@@ -244,6 +245,7 @@ class Output(JobCase):
             subprocess.run(words, stdout=file, env=harness.environment(), check=True, timeout=30)
         self.assertEqual(log.read_text()[:7], "first\n{")
 
+    @harness.unsanitized_only
     def test_a_message_that_cannot_be_written_does_not_kill_the_job(self):
         reader, closed_pipe = os.pipe()
         os.close(reader)

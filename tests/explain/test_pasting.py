@@ -94,6 +94,11 @@ class Pasting(unittest.TestCase):
             with self.subTest(log=name, width=width):
                 self.assertEqual(answer(explain(cut(log, width))), expected)
 
+    def test_a_wrapped_number_before_a_line_that_starts_with_one(self):
+        log, expected = CASES["number before a number"]
+        for width in range(40, 49):
+            self.assertEqual(answer(explain(cut(log, width))), expected, width)
+
     def test_the_error_is_found_anywhere_in_a_long_log(self):
         log, expected = CASES["neighbour"]
         for filler in ("x" * (3 << 20), "step 1 of 9, memory 5 GiB\n" * 100_000, "\0" * (1 << 20)):
