@@ -1,4 +1,4 @@
-"""A LoRA fine-tune whose frozen weights alone outgrow the card, beside hand-written swapping."""
+"""A LoRA fine-tune whose frozen weights alone outgrow the card, beside block swapping."""
 
 from __future__ import annotations
 
@@ -90,7 +90,7 @@ def measure(percent: int) -> Iterator[Times]:
         else seconds(run(layers, "spill", sim=["--reread", "0"])),
         seconds(run(layers, "spill")),
         seconds(run(layers, "stage")),
-        seconds(run(layers, "auto", extra=["--steps", 4])),  # Migration takes a few to settle.
+        seconds(run(layers, "auto", extra=["--steps", 11])),  # Migration may take 10 to settle.
         swapping(layers, roomy),
     ]
     for (batch, length), *times in zip(SHAPES, *columns):
