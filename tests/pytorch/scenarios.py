@@ -8,6 +8,7 @@ import json
 import os
 import random
 import sys
+import time
 
 import simcost
 import torch
@@ -291,3 +292,6 @@ def costs():
 if __name__ == "__main__":
     findings = globals()[sys.argv[1]]()
     sys.stdout.write(json.dumps(findings) + "\n")
+    # PyTorch's autograd thread may still need the GIL to let go of the last backward pass, and a
+    # C++ thread that asks for it while Python is shutting down aborts the process.
+    time.sleep(0.3)
