@@ -8,7 +8,6 @@ import json
 import os
 import random
 import sys
-import time
 
 import simcost
 import torch
@@ -268,6 +267,22 @@ def layers():
         return {"fft": str(error)}
 
 
+def exit_behind_a_starved_autograd_thread():
+    """On one core and at the lowest priority, it is left waiting for the GIL to tidy up."""
+    weight = torch.empty(1, device="cuda", requires_grad=True)
+    sleep_holding_the_gil = ctypes.PyDLL(None).usleep
+    weight.sum().backward()
+    core = [min(os.sched_getaffinity(0))]
+    for thread in map(int, os.listdir("/proc/self/task")):
+        os.sched_setaffinity(thread, core)
+        if thread != os.getpid():
+            os.sched_setscheduler(thread, os.SCHED_IDLE, os.sched_param(0))
+    sys.setswitchinterval(0.1)
+    weight.sum().backward()
+    sleep_holding_the_gil(50_000)
+    sys.exit(3)
+
+
 def costs():
     def seconds(operation):
         with simcost.Costs():
@@ -292,6 +307,3 @@ def costs():
 if __name__ == "__main__":
     findings = globals()[sys.argv[1]]()
     sys.stdout.write(json.dumps(findings) + "\n")
-    # PyTorch's autograd thread may still need the GIL to let go of the last backward pass, and a
-    # C++ thread that asks for it while Python is shutting down aborts the process.
-    time.sleep(0.3)

@@ -11,6 +11,10 @@ class StandIns(TorchCase):
         missing = [line for line in result.stderr.splitlines() if line.startswith("simgpu:")]
         self.assertEqual(missing[0], "simgpu: cufftCreate is not simulated")
 
+    def test_a_script_keeps_its_exit_status_when_the_autograd_thread_is_late(self):
+        result = self.alone("exit_behind_a_starved_autograd_thread")
+        self.assertEqual(result.returncode, 3, result.stderr)
+
     def test_each_operator_is_charged_once(self):
         found = self.findings(self.alone("costs", gpus="2G"))
         expected = {
