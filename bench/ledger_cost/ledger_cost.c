@@ -20,14 +20,14 @@ static void count_traffic(uint64_t bytes)
 
 static void allocate_vram(uint64_t bytes)
 {
-    if (!ledger_take_vram(card, bytes))
+    if (!ledger_vram_fits(card, bytes) || !ledger_take_vram(card, bytes))
         abort();
     ledger_give_vram(card, bytes);
 }
 
 static void spill(uint64_t bytes)
 {
-    if (!ledger_take_ram(card, bytes))
+    if (!ledger_ram_fits(bytes) || !ledger_take_ram(card, bytes))
         abort();
     ledger_ram_settled(bytes);
     ledger_give_ram(card, bytes);

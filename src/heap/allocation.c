@@ -31,15 +31,18 @@ struct allocation *allocation_take(CUdeviceptr addr)
     return allocation;
 }
 
-struct allocation *allocation_at(CUdeviceptr addr)
+struct allocation *allocation_in(const struct mapping *mapping, CUdeviceptr addr)
 {
-    struct mapping *mapping = mapping_at(addr);
-    if (!mapping)
-        return NULL;
-
     struct allocation *found =
         mapping->slab ? slab_allocation_at(mapping, addr) : mapping->allocation;
     return found && !found->freed && addr - found->addr < found->size ? found : NULL;
+}
+
+struct allocation *allocation_at(CUdeviceptr addr)
+{
+    struct mapping *mapping = mapping_at(addr);
+
+    return mapping ? allocation_in(mapping, addr) : NULL;
 }
 
 void allocation_destroy(struct allocation *allocation)

@@ -88,8 +88,7 @@ static size_t reserve_missing(struct card *card)
 {
     size_t missing = excess(card_reserve(card), card_free(card));
 
-    return missing >= CHUNK_BYTES && card->block_vram && ledger_ram_room() >= CHUNK_BYTES ? missing
-                                                                                          : 0;
+    return missing >= CHUNK_BYTES && card->block_vram && ledger_ram_fits(CHUNK_BYTES) ? missing : 0;
 }
 
 static bool should_look(struct card *card, bool round_over)

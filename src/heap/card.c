@@ -71,13 +71,18 @@ bool card_migrates(const struct card *card)
     return card->can_migrate && migrate_allowed();
 }
 
-size_t card_reserve(const struct card *card)
+static size_t reserve(const struct card *card, bool overflowed)
 {
     if (card->spillway == SPILLWAY_NONE)
         return 0;
     if (!card_migrates(card))
         return RESERVE_WITHOUT_EVICTION;
-    return card->overflowed ? RESERVE_WITH_EVICTION : 0;
+    return overflowed ? RESERVE_WITH_EVICTION : 0;
+}
+
+size_t card_reserve(const struct card *card)
+{
+    return reserve(card, card->overflowed);
 }
 
 size_t card_free(struct card *card)
@@ -93,9 +98,26 @@ size_t card_free(struct card *card)
     return free_bytes;
 }
 
+static size_t room(struct card *card, bool overflowed)
+{
+    return smaller(excess(card_free(card), reserve(card, overflowed)),
+                   ledger_vram_room(card->ledger));
+}
+
 size_t card_room(struct card *card)
 {
-    return smaller(excess(card_free(card), card_reserve(card)), ledger_vram_room(card->ledger));
+    return room(card, card->overflowed);
+}
+
+size_t card_room_once_overflowed(struct card *card)
+{
+    return room(card, true);
+}
+
+bool card_fits(struct card *card, size_t bytes)
+{
+    return ledger_vram_fits(card->ledger, bytes) &&
+           excess(card_free(card), card_reserve(card)) >= bytes;
 }
 
 bool card_take(struct card *card, enum tier tier, size_t bytes)

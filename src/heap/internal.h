@@ -113,17 +113,6 @@ static inline size_t round_up(size_t bytes, size_t unit)
     return (bytes + unit - 1) / unit * unit;
 }
 
-static inline size_t smaller(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
-/* a - b, but not below 0. */
-static inline size_t excess(size_t a, size_t b)
-{
-    return a > b ? a - b : 0;
-}
-
 /* heap.c */
 void heap_lock(void);
 void heap_unlock(void);
@@ -139,6 +128,8 @@ size_t card_reserve(const struct card *card);
 size_t card_free(struct card *card);
 /* What the program may still take: under --vram, and leaving the reserve. */
 size_t card_room(struct card *card);
+size_t card_room_once_overflowed(struct card *card);
+bool card_fits(struct card *card, size_t bytes);
 bool card_take(struct card *card, enum tier tier, size_t bytes);
 void card_give(struct card *card, enum tier tier, size_t bytes);
 void card_note_spill(struct card *card);
@@ -218,6 +209,7 @@ struct allocation *allocation_starting(CUdeviceptr addr);
 struct allocation *allocation_take(CUdeviceptr addr);
 /* Finds a live one of ours by any of its bytes. */
 struct allocation *allocation_at(CUdeviceptr addr);
+struct allocation *allocation_in(const struct mapping *mapping, CUdeviceptr addr);
 /* Gives a taken allocation's memory back. The GPU must be done with it. */
 void allocation_destroy(struct allocation *allocation);
 /* Whether it goes with a context that has ended; pool memory outlives its context. Pinned memory

@@ -10,26 +10,22 @@ static CUresult place_in_vram(struct card *card, const struct block_shape *shape
 {
     if (!card->has_vmm)
         return CUDA_ERROR_OUT_OF_MEMORY;
+
+    bool fits = card_fits(card, shape->size);
     /* The driver would take a pool's idle memory for a plain allocation, so we must too. */
-    if (card->pool && card_room(card) < shape->size)
+    if (!fits && card->pool) {
         pool_release_idle(card);
-    if (card_room(card) < shape->size)
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    return block_create(card, shape, shape->size, false, out);
+        fits = card_fits(card, shape->size);
+    }
+    return fits ? block_create(card, shape, shape->size, false, out) : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
 /* How much of a block that does not fit goes to VRAM. */
 static size_t vram_share(struct card *card, const struct block_shape *shape)
 {
-    if (shape->whole || card->spillway != SPILLWAY_VMM)
+    if (shape->whole || card->spillway != SPILLWAY_VMM || shape->size <= CHUNK_BYTES)
         return 0;
-
-    /* The reserve applies from this block on. */
-    bool overflowed = card->overflowed;
-    card->overflowed = true;
-    size_t room = card_room(card);
-    card->overflowed = overflowed;
-    return smaller(room, shape->size - 1) / CHUNK_BYTES * CHUNK_BYTES;
+    return smaller(card_room_once_overflowed(card), shape->size - 1) / CHUNK_BYTES * CHUNK_BYTES;
 }
 
 static bool can_spill(const struct card *card, const struct block_shape *shape)
@@ -46,7 +42,7 @@ CUresult place_block(struct card *card, const struct block_shape *shape, struct 
 
     size_t vram = vram_share(card, shape);
     size_t ram = shape->size - vram;
-    bool possible = can_spill(card, shape) && ram <= ledger_ram_room();
+    bool possible = can_spill(card, shape) && ledger_ram_fits(ram);
 
     if (refuse_first(card, shape->size, possible))
         return rc;

@@ -24,7 +24,7 @@ static struct subject subject_at(CUdeviceptr addr)
 
     if (!subject.mapping)
         return subject;
-    subject.allocation = allocation_at(addr);
+    subject.allocation = allocation_in(subject.mapping, addr);
     if (subject.allocation) {
         subject.base = subject.allocation->addr;
         subject.size = subject.allocation->size;

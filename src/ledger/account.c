@@ -38,13 +38,12 @@ void account_reap(struct account *account)
         }
 }
 
-/* Reaping costs a system call for each process, so frequent callers do it once a millisecond. */
-static bool reap_if_due(struct account *account)
+/* Reaping costs a system call for each process, so what is only reported may be a millisecond old.
+ * What is refused may not. */
+static void reap_if_due(struct account *account)
 {
-    if (clock_ms(CLOCK_MONOTONIC) == account->reaped_ms)
-        return false;
-    account_reap(account);
-    return true;
+    if (clock_ms(CLOCK_MONOTONIC) != account->reaped_ms)
+        account_reap(account);
 }
 
 static int rank(void)
@@ -211,6 +210,19 @@ uint64_t account_limit(const struct account *account, enum tier tier, int card)
     return tier == TIER_VRAM ? account->cards[card].vram_limit : account->ram_limit;
 }
 
+uint64_t account_room(struct account *account, enum tier tier, int card, uint64_t wanted)
+{
+    uint64_t limit = account_limit(account, tier, card);
+
+    if (limit == NO_LIMIT)
+        return NO_LIMIT;
+    uint64_t room = excess(limit, under_limit(account, tier, card));
+    if (room >= wanted)
+        return room;
+    account_reap(account);
+    return excess(limit, under_limit(account, tier, card));
+}
+
 /* `change` wraps round to subtract. */
 static void hold(struct account *account, enum tier tier, int card, uint64_t change)
 {
@@ -253,11 +265,7 @@ bool account_take(struct account *account, enum tier tier, int card, uint64_t by
         return false;
     if (take_within(account, tier, card, bytes, limit))
         return true;
-    /* A refusal of RAM ends a job, so it is always worth a fresh look at who is still there. */
-    if (tier == TIER_RAM)
-        account_reap(account);
-    else if (!reap_if_due(account))
-        return false;
+    account_reap(account);
     return take_within(account, tier, card, bytes, limit);
 }
 

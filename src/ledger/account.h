@@ -46,13 +46,16 @@ int account_card_entry(struct account *account, const struct card_identity *iden
 void account_add_card(struct account *account, int card, int entry,
                       const struct card_identity *identity);
 
-/* Gives back the shares of processes that have ended. The calls below do so once a millisecond. */
+/* Gives back the shares of processes that have ended. */
 void account_reap(struct account *account);
 
-/* What the whole job holds: VRAM on this card, or RAM for all cards. */
+/* What the whole job holds: VRAM on this card, or RAM for all cards. A process that ended within
+ * the last millisecond may still count. */
 uint64_t account_held(struct account *account, enum tier tier, int card);
 uint64_t account_limit(const struct account *account, enum tier tier, int card);
 
+/* What the limit leaves. An answer below `wanted`, like a refused take, counts only the living. */
+uint64_t account_room(struct account *account, enum tier tier, int card, uint64_t wanted);
 bool account_take(struct account *account, enum tier tier, int card, uint64_t bytes);
 void account_give(struct account *account, enum tier tier, int card, uint64_t bytes);
 

@@ -69,18 +69,24 @@ struct room guard_room(struct guard *guard)
     return measure(guard, 0);
 }
 
+bool guard_has_credit(const struct guard *guard, uint64_t bytes)
+{
+    return bytes <= guard->credit && clock_ms(CLOCK_MONOTONIC) < guard->credit_ends_ms;
+}
+
 bool guard_take(struct guard *guard, uint64_t bytes, struct room *why)
 {
-    uint64_t start = clock_ms(CLOCK_MONOTONIC);
-
     open_claims(guard);
+    if (guard_has_credit(guard, bytes)) {
+        guard->credit -= bytes;
+        guard->held += bytes;
+        guard->unsettled += bytes;
+        return true;
+    }
+    uint64_t start = clock_ms(CLOCK_MONOTONIC);
     for (uint64_t now = start;; now = clock_ms(CLOCK_MONOTONIC)) {
         guard->held += bytes;
         guard->unsettled += bytes;
-        if (bytes <= guard->credit && now < guard->credit_ends_ms) {
-            guard->credit -= bytes;
-            return true;
-        }
         /* Claim first and look second: of two that race, at least one sees the other. */
         publish(guard);
         uint64_t others = claim_others(&guard->unsettled_claim);

@@ -34,6 +34,9 @@ struct room {
 /* An estimate: it leaves out the unsettled bytes of others, which a take would wait for. */
 struct room guard_room(struct guard *guard);
 
+/* Whether a take would be granted without a new reading of the kernel's figures. */
+bool guard_has_credit(const struct guard *guard, uint64_t bytes);
+
 /* May wait a few seconds for another process to settle. On refusal, sets *why. */
 bool guard_take(struct guard *guard, uint64_t bytes, struct room *why);
 void guard_settled(struct guard *guard, uint64_t bytes);

@@ -237,20 +237,15 @@ static uint64_t lowest_limit(enum tier tier, int card)
     return lowest;
 }
 
-/* The caller holds the lock. Sets *tightest to the account that has the least, if any has a limit.
- */
-static uint64_t least_room(enum tier tier, int card, struct account **tightest)
+/* The caller holds the lock. Exact if below `wanted`. Sets *tightest to the account that has the
+ * least, if any has a limit. */
+static uint64_t least_room(enum tier tier, int card, uint64_t wanted, struct account **tightest)
 {
     uint64_t least = NO_LIMIT;
 
     EACH_ACCOUNT(account)
     {
-        uint64_t limit = account_limit(account, tier, card);
-        if (limit == NO_LIMIT)
-            continue;
-        if (tier == TIER_RAM)
-            account_reap(account); /* too little room there ends the job */
-        uint64_t held = account_held(account, tier, card), room = limit - MIN(held, limit);
+        uint64_t room = account_room(account, tier, card, wanted);
         if (room < least) {
             least = room;
             *tightest = account;
@@ -274,14 +269,24 @@ uint64_t ledger_vram_limit(int card)
     return lowest_limit(TIER_VRAM, card);
 }
 
-uint64_t ledger_vram_room(int card)
+static uint64_t vram_room(int card, uint64_t wanted)
 {
     struct account *tightest;
 
     pthread_mutex_lock(&lock);
-    uint64_t room = least_room(TIER_VRAM, card, &tightest);
+    uint64_t room = least_room(TIER_VRAM, card, wanted, &tightest);
     pthread_mutex_unlock(&lock);
     return room;
+}
+
+uint64_t ledger_vram_room(int card)
+{
+    return vram_room(card, NO_LIMIT);
+}
+
+bool ledger_vram_fits(int card, uint64_t bytes)
+{
+    return vram_room(card, bytes) >= bytes;
 }
 
 bool ledger_take_ram(int card, uint64_t bytes)
@@ -311,10 +316,21 @@ uint64_t ledger_ram_room(void)
     struct account *tightest;
 
     pthread_mutex_lock(&lock);
-    uint64_t budget = least_room(TIER_RAM, 0, &tightest);
+    uint64_t budget = least_room(TIER_RAM, 0, NO_LIMIT, &tightest);
     int64_t spare = guard_room(informed_guard()).bytes;
     pthread_mutex_unlock(&lock);
     return spare < 0 ? 0 : MIN(budget, (uint64_t)spare);
+}
+
+bool ledger_ram_fits(uint64_t bytes)
+{
+    struct account *tightest;
+
+    pthread_mutex_lock(&lock);
+    bool surely =
+        guard_has_credit(&self.guard, bytes) && least_room(TIER_RAM, 0, bytes, &tightest) >= bytes;
+    pthread_mutex_unlock(&lock);
+    return surely || ledger_ram_room() >= bytes;
 }
 
 void ledger_out_of_memory(int card, uint64_t request, uint64_t ram_needed)
@@ -323,7 +339,7 @@ void ledger_out_of_memory(int card, uint64_t request, uint64_t ram_needed)
     struct room hit = {.cause = SHORTAGE_DRIVER};
 
     pthread_mutex_lock(&lock);
-    uint64_t budget = least_room(TIER_RAM, card, &tightest);
+    uint64_t budget = least_room(TIER_RAM, card, NO_LIMIT, &tightest);
     struct room machine = guard_room(informed_guard());
     uint64_t spare = MAX(machine.bytes, 0);
     /* With --ram 0 nothing can spill either, but there the budget is the cause. */

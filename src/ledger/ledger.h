@@ -28,11 +28,13 @@ struct ledger_settings ledger_join(void);
  * `card` of the calls below, and is the same in every process of the job. */
 int ledger_card(const unsigned char uuid[16], int ordinal, const char *name, uint64_t total_bytes);
 
-/* The program's own VRAM, under --vram. Without a cap, limit and room are UINT64_MAX. */
+/* The program's own VRAM, under --vram. Without a cap, limit and room are UINT64_MAX. Here and for
+ * RAM, `fits` compares with the room, and is much cheaper while there is plenty. */
 bool ledger_take_vram(int card, uint64_t bytes);
 void ledger_give_vram(int card, uint64_t bytes);
 uint64_t ledger_vram_limit(int card);
 uint64_t ledger_vram_room(int card);
+bool ledger_vram_fits(int card, uint64_t bytes);
 
 /* Spilled bytes, under --ram and the safety margins of the machine and its cgroup. After a
  * successful take, call ledger_ram_settled as soon as the driver has answered, whatever it said:
@@ -42,6 +44,7 @@ void ledger_ram_settled(uint64_t bytes);
 void ledger_give_ram(int card, uint64_t bytes);
 uint64_t ledger_ram_limit(void);
 uint64_t ledger_ram_room(void);
+bool ledger_ram_fits(uint64_t bytes);
 
 /* The program is getting an out-of-memory error for `request` bytes, of which `ram_needed` had no
  * place in VRAM. Records it for the summary, and says in one line which limit was hit and how to

@@ -4,6 +4,7 @@
 #include <jansson.h>
 #include <string.h>
 
+#include "common/size.h"
 #include "common/text.h"
 
 enum { LONGEST_LINE = 32 << 10, FIRST_COLUMN_MS = 1 };
@@ -12,11 +13,6 @@ enum { LONGEST_LINE = 32 << 10, FIRST_COLUMN_MS = 1 };
 #define LARGEST (UINT64_C(1) << 57)
 
 static const char *const field_keys[] = {RECORDING_FIELDS(FIELD_KEY)};
-
-static uint64_t larger(uint64_t one, uint64_t other)
-{
-    return one > other ? one : other;
-}
 
 static uint64_t number(const json_t *object, const char *key)
 {

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "common/size.h"
 #include "heap/capture.h"
 #include "heap/gate.h"
 #include "heap/heap.h"
@@ -47,16 +48,6 @@ struct buffer {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct buffer *buffers;
 
-static uint64_t least(uint64_t one, uint64_t other)
-{
-    return one < other ? one : other;
-}
-
-static uint64_t most(uint64_t one, uint64_t other)
-{
-    return one > other ? one : other;
-}
-
 static uint64_t slots_for(uint64_t bytes)
 {
     return (bytes + SLOT - 1) / SLOT;
@@ -93,13 +84,13 @@ void buffer_forget(CUcontext context)
 
 static uint64_t growth_room(const struct buffer *buffer)
 {
-    return buffer->pause ? 0 : least((SLOTS - buffer->slot_count) * SLOT, BUFFER_LARGEST);
+    return buffer->pause ? 0 : smaller((SLOTS - buffer->slot_count) * SLOT, BUFFER_LARGEST);
 }
 
 uint64_t buffer_limit(struct buffer *buffer)
 {
     pthread_mutex_lock(&lock);
-    uint64_t limit = most(buffer->longest, growth_room(buffer));
+    uint64_t limit = larger(buffer->longest, growth_room(buffer));
     pthread_mutex_unlock(&lock);
     return limit;
 }
@@ -109,7 +100,7 @@ static uint64_t generous_size(uint64_t needed, CUdevice device)
     size_t card = 0;
     if (needed > SMALL_SEGMENT && cu.cuDeviceTotalMem_v2(&card, device) != CUDA_SUCCESS)
         card = 0;
-    return most(most(needed, SMALL_SEGMENT), card / CARD_SHARE / SLOT * SLOT);
+    return larger(larger(needed, SMALL_SEGMENT), card / CARD_SHARE / SLOT * SLOT);
 }
 
 /* Staging is only for speed, so it must never take what the driver or another process needs. */
@@ -132,10 +123,10 @@ static uint64_t allocate_segment(uint64_t needed, uint64_t room, CUdeviceptr *ou
     if (cu.cuCtxGetDevice(&device) != CUDA_SUCCESS)
         return 0;
     unsigned mode = capture_relax();
-    uint64_t bytes = least(generous_size(needed, device), room);
+    uint64_t bytes = smaller(generous_size(needed, device), room);
     while (bytes &&
            !(card_can_spare(bytes, device) && heap_alloc_private(bytes, out) == CUDA_SUCCESS))
-        bytes = bytes > needed ? most(needed, bytes / 2 / SLOT * SLOT) : 0;
+        bytes = bytes > needed ? larger(needed, bytes / 2 / SLOT * SLOT) : 0;
     capture_restore(mode);
     return bytes;
 }
@@ -155,7 +146,7 @@ uint64_t buffer_grow(struct buffer *buffer, uint64_t bytes)
         pthread_mutex_lock(&lock);
         buffer->growing = false;
         buffer->pause = got ? 0 : GROWTH_PAUSE;
-        buffer->longest = most(buffer->longest, got);
+        buffer->longest = larger(buffer->longest, got);
         for (uint64_t at = 0; at < got; at += SLOT)
             buffer->slots[buffer->slot_count++] = (struct slot){addr + at, (got - at) / SLOT, NULL};
     }
@@ -184,7 +175,7 @@ static struct slot *best_run(struct buffer *buffer, unsigned count, uintptr_t st
             if (guard && guard->open)
                 wait = UINT64_MAX;
             else if (guard && guard->stream != stream)
-                wait = most(wait, guard->serial);
+                wait = larger(wait, guard->serial);
         }
         if (wait < best_wait) {
             best = run;

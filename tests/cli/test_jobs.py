@@ -6,7 +6,7 @@ import re
 from tests import harness
 from tests.cli.support import OUT_OF_MEMORY, MachineCase
 from tests.harness import GIB, MIB, overspill, simulator_only
-from tests.ledger.support import GPU_PUPPET, wait_until
+from tests.ledger.support import GPU_PUPPET, wait_until, with_frozen_clock
 
 # 64 MiB stay in VRAM and 128 MiB spill, under --vram 64M.
 SPILLS = [GPU_PUPPET, "card 0", f"allocate {64 * MIB}", f"allocate {128 * MIB}", "wrong"]
@@ -35,6 +35,19 @@ class Limits(MachineCase):
         self.assertEqual(second.ask("allocate", 32 * MIB), OUT_OF_MEMORY)
         first.stop()
         self.assertEqual([second.ask("allocate", 192 * MIB), second.ask("wrong")], [0, 0])
+
+    @simulator_only
+    def test_a_killed_process_leaves_its_vram_at_once_under_every_policy(self):
+        for policy in ("off", "spill", "stage", "auto"):
+            with self.subTest(policy):
+                job = self.job("--policy", policy, "--vram", "64M", env=self.machine("2G"))
+                first, second = self.program(job.env), self.program(with_frozen_clock(job.env))
+                self.assertEqual(first.ask("allocate", 62 * MIB), 0)
+                self.assertEqual(second.ask("allocate", 2 * MIB), 0)
+                first.stop()
+                self.assertEqual([second.ask("allocate", 62 * MIB), second.ask("wrong")], [0, 0])
+                second.finish()
+                self.assertEqual(job.summary()["peak_spilled_bytes"], 0)
 
     def fill(self, *sim):
         command = [GPU_PUPPET, "card 0", f"fill {64 * MIB}", "wrong"]

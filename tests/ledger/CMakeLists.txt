@@ -5,5 +5,6 @@ add_executable(ledger_puppet ledger_puppet.c)
 target_link_libraries(ledger_puppet PRIVATE puppet ledger)
 
 add_library(fake_machine MODULE fake_machine.c)
+add_library(frozen_clock MODULE frozen_clock.c)
 
 add_unit_test(text common)

@@ -112,6 +112,10 @@ bool puppet_step(const char *word, uint64_t first, uint64_t second, int64_t *ans
         *answer = (int64_t)ledger_ram_room();
     else if (IS("vram-room"))
         *answer = (int64_t)ledger_vram_room(card);
+    else if (IS("fits"))
+        *answer = ledger_ram_fits(first);
+    else if (IS("vram-fits"))
+        *answer = ledger_vram_fits(card, first);
     else if (IS("limit"))
         *answer = (int64_t)ledger_ram_limit();
     else if (IS("refuse"))

@@ -29,6 +29,11 @@ def wait_until(condition, what):
     return result
 
 
+def with_frozen_clock(env):
+    shim = harness.PROGRAMS / "libfrozen_clock.so"
+    return {**env, "LD_PRELOAD": f"{shim}:{env['LD_PRELOAD']}"}
+
+
 def state_of(pid):
     """The letter that `ps` shows; Z for a process that has ended."""
     try:

@@ -24,6 +24,8 @@ class Machine(JobCase):
         machine = FakeMachine(self.folder, 8 * GIB, available=3 * GIB)
         puppet = self.puppet(machine.env(OVERSPILL_RAM="1T"))
         self.assertEqual([puppet.ask("spill", 2 * GIB + 1), puppet.ask("spill", 2 * GIB)], [0, 1])
+        machine.set_available(GIB + MIB)
+        self.assertEqual([puppet.ask("fits", MIB), puppet.ask("fits", MIB + 1)], [1, 0])
         machine.set_available(GIB // 2)
         self.assertEqual([puppet.ask("room"), puppet.ask("spill", 1)], [0, 0])
         puppet.ask("refuse", MIB)

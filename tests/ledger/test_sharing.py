@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tests import harness
 from tests.harness import GIB, MIB
-from tests.ledger.support import LEDGER_PUPPET, JobCase, state_of, wait_until
+from tests.ledger.support import LEDGER_PUPPET, JobCase, state_of, wait_until, with_frozen_clock
 
 
 def ledger_path(job):
@@ -120,6 +120,25 @@ class Endings(JobCase):
         victim.stop()
         self.assertEqual([heir.ask("spill", 100 * MIB), heir.ask("vram", GIB)], [1, 1])
         self.assertEqual(job.summary()["peak_vram_bytes"], GIB)
+
+    def test_no_answer_counts_a_process_that_has_just_been_killed(self):
+        job = self.job("--ram", "100M", "--vram", "100M")
+        for question, before, after in [
+            (["vram-room"], 99 * MIB, 100 * MIB),
+            (["room"], 99 * MIB, 100 * MIB),
+            (["vram-fits", 100 * MIB], 0, 1),
+            (["fits", 100 * MIB], 0, 1),
+            (["vram", 100 * MIB], 0, 1),
+            (["spill", 100 * MIB], 0, 1),
+        ]:
+            with self.subTest(question[0]):
+                victim = self.puppet(job.env)
+                self.assertEqual([victim.ask("spill", MIB), victim.ask("vram", MIB)], [1, 1])
+                heir = self.puppet(with_frozen_clock(job.env))
+                self.assertEqual(heir.ask(*question), before)
+                victim.stop()
+                self.assertEqual(heir.ask(*question), after)
+                heir.stop()
 
     def test_a_forked_child_neither_changes_nor_keeps_the_share(self):
         job = self.job("--ram", "100M")
