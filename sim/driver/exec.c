@@ -7,6 +7,7 @@ struct steps {
     struct step {
         CUgraphNode node;
         struct op *op;
+        size_t nested; /* How many of the steps just before it are its child graph's. */
     } * items;
     size_t count;
 };
@@ -24,11 +25,14 @@ static void flatten(const struct graph *graph, struct steps *steps);
 static void add_step(struct node *node, void *list)
 {
     struct steps *steps = list;
+    size_t first = steps->count;
     if (node->child)
         flatten(node->child, steps);
     if (!(steps->count & (steps->count + 1)))
         steps->items = resized(steps->items, 2 * (steps->count + 1) * sizeof *steps->items);
-    steps->items[steps->count++] = (struct step){node->handle, op_clone(node->op)};
+    steps->items[steps->count] =
+        (struct step){node->handle, op_clone(node->op), steps->count - first};
+    steps->count++;
 }
 
 static void flatten(const struct graph *graph, struct steps *steps)
@@ -127,21 +131,29 @@ CUresult cuGraphExecDestroy(CUgraphExec handle)
     return CUDA_SUCCESS;
 }
 
+/* Gives a run of steps the graph's work, if that is of the same kinds in the same order. */
+static bool replace_steps(struct steps old, const struct graph *graph)
+{
+    struct steps steps = {0};
+    flatten(graph, &steps);
+    bool same = steps.count == old.count;
+    for (size_t i = 0; same && i < steps.count; i++)
+        same = steps.items[i].op->kind == old.items[i].op->kind;
+    for (size_t i = 0; same && i < steps.count; i++) {
+        struct op *replaced = old.items[i].op;
+        old.items[i].op = steps.items[i].op;
+        steps.items[i].op = replaced;
+    }
+    free_steps(steps);
+    return same;
+}
+
 static CUresult update(struct exec *exec, CUgraph handle, CUgraphExecUpdateResult *verdict)
 {
     struct graph *graph;
     TRY(handle_find(handle, GRAPH, &graph));
     REQUIRE(verdict);
-    struct steps steps = {0};
-    flatten(graph, &steps);
-    bool same = steps.count == exec->steps.count;
-    for (size_t i = 0; same && i < steps.count; i++) {
-        same = steps.items[i].op->kind == exec->steps.items[i].op->kind;
-        steps.items[i].node = exec->steps.items[i].node;
-    }
-    free_steps(same ? exec->steps : steps);
-    if (same)
-        exec->steps = steps;
+    bool same = replace_steps(exec->steps, graph);
     *verdict = same ? CU_GRAPH_EXEC_UPDATE_SUCCESS : CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED;
     return same ? CUDA_SUCCESS : CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE;
 }
@@ -162,21 +174,88 @@ CUresult cuGraphExecUpdate_v2(CUgraphExec handle, CUgraph graph, CUgraphExecUpda
     return update(exec, graph, &info->result);
 }
 
+static bool is_one_row(const struct op *copy)
+{
+    return copy->copy.shape.Height == 1 && copy->copy.shape.Depth == 1;
+}
+
+static bool may_replace(const struct op *old, const struct op *op)
+{
+    if (op->kind != old->kind)
+        return false;
+    if (op->kind == OP_COPY)
+        return is_one_row(old) && is_one_row(op);
+    return op->kind != OP_SET || (op->set.height == old->set.height &&
+                                  (op->set.height == 1 || op->set.width == old->set.width));
+}
+
+static CUresult update_step(struct step *step, CUgraphNodeParams *params)
+{
+    if (params->type == CU_GRAPH_NODE_TYPE_GRAPH) {
+        struct graph *child;
+        TRY(handle_find(params->graph.graph, GRAPH, &child));
+        REQUIRE(replace_steps((struct steps){step - step->nested, step->nested}, child));
+        return CUDA_SUCCESS;
+    }
+    REQUIRE_ELSE(params->type != CU_GRAPH_NODE_TYPE_MEM_ALLOC &&
+                     params->type != CU_GRAPH_NODE_TYPE_MEM_FREE,
+                 NOT_SUPPORTED);
+    struct op *op;
+    TRY(graph_create_op(params, &op));
+    bool allowed = may_replace(step->op, op);
+    op_destroy(allowed ? step->op : op);
+    REQUIRE(allowed);
+    step->op = op;
+    return CUDA_SUCCESS;
+}
+
+static CUresult update_node(CUgraphExec handle, CUgraphNode node, CUgraphNodeParams params)
+{
+    struct exec *exec;
+    TRY(handle_find(handle, EXEC, &exec));
+    for (size_t i = 0; i < exec->steps.count; i++)
+        if (exec->steps.items[i].node == node)
+            return update_step(&exec->steps.items[i], &params);
+    return CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuGraphExecNodeSetParams(CUgraphExec handle, CUgraphNode node, CUgraphNodeParams *params)
+{
+    ENTER;
+    REQUIRE(params);
+    return update_node(handle, node, *params);
+}
+
 CUresult cuGraphExecKernelNodeSetParams_v2(CUgraphExec handle, CUgraphNode node,
                                            const CUDA_KERNEL_NODE_PARAMS *params)
 {
-    ENTER_EXEC(handle, exec);
-    for (size_t i = 0; i < exec->steps.count; i++) {
-        struct step *step = &exec->steps.items[i];
-        if (step->node != node || step->op->kind != OP_KERNEL)
-            continue;
-        struct op *op;
-        TRY(launch_create(params, &op));
-        op_destroy(step->op);
-        step->op = op;
-        return CUDA_SUCCESS;
-    }
-    return CUDA_ERROR_INVALID_VALUE;
+    ENTER;
+    REQUIRE(params);
+    return update_node(handle, node,
+                       graph_params(CU_GRAPH_NODE_TYPE_KERNEL, params, sizeof *params));
+}
+
+CUresult cuGraphExecMemcpyNodeSetParams(CUgraphExec handle, CUgraphNode node,
+                                        const CUDA_MEMCPY3D *params, CUcontext context)
+{
+    ENTER;
+    REQUIRE(params);
+    return update_node(handle, node, graph_copy_params(params, context));
+}
+
+CUresult cuGraphExecMemsetNodeSetParams(CUgraphExec handle, CUgraphNode node,
+                                        const CUDA_MEMSET_NODE_PARAMS *params, CUcontext context)
+{
+    ENTER;
+    REQUIRE(params);
+    return update_node(handle, node, graph_set_params(params, context));
+}
+
+CUresult cuGraphExecChildGraphNodeSetParams(CUgraphExec handle, CUgraphNode node, CUgraph child)
+{
+    ENTER;
+    return update_node(handle, node,
+                       (CUgraphNodeParams){CU_GRAPH_NODE_TYPE_GRAPH, .graph.graph = child});
 }
 
 /* Takes the VRAM for the graph's own allocations at their peak, so that a launch is all or none. */

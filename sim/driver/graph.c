@@ -176,7 +176,7 @@ static CUresult create_alloc(CUDA_MEM_ALLOC_NODE_PARAMS_v2 *params, struct op **
     return CUDA_SUCCESS;
 }
 
-static CUresult create_op(CUgraphNodeParams *params, struct op **op)
+CUresult graph_create_op(CUgraphNodeParams *params, struct op **op)
 {
     struct context *context;
     struct region *region;
@@ -230,7 +230,7 @@ static CUresult add_node(struct spot spot, CUgraphNodeParams *params)
         TRY(check_clonable(child));
     }
     struct op *op;
-    TRY(create_op(params, &op));
+    TRY(graph_create_op(params, &op));
     child = child ? clone_graph(child, true) : NULL;
     struct node *node = graph_add(graph, op, spot.before, spot.count);
     node->child = child;
@@ -238,12 +238,30 @@ static CUresult add_node(struct spot spot, CUgraphNodeParams *params)
     return CUDA_SUCCESS;
 }
 
-/* Each older structure is the start of the one in CUgraphNodeParams. */
+CUgraphNodeParams graph_params(CUgraphNodeType type, const void *given, size_t size)
+{
+    CUgraphNodeParams params = {.type = type};
+    memcpy(params.reserved1, given, size);
+    return params;
+}
+
+CUgraphNodeParams graph_copy_params(const CUDA_MEMCPY3D *copy, CUcontext context)
+{
+    return (CUgraphNodeParams){CU_GRAPH_NODE_TYPE_MEMCPY,
+                               .memcpy = {.copyCtx = context, .copyParams = *copy}};
+}
+
+CUgraphNodeParams graph_set_params(const CUDA_MEMSET_NODE_PARAMS *set, CUcontext context)
+{
+    CUgraphNodeParams params = graph_params(CU_GRAPH_NODE_TYPE_MEMSET, set, sizeof *set);
+    params.memset.ctx = context;
+    return params;
+}
+
 static CUresult add_typed(struct spot spot, CUgraphNodeType type, const void *given, size_t size)
 {
     REQUIRE(given);
-    CUgraphNodeParams params = {.type = type};
-    memcpy(params.reserved1, given, size);
+    CUgraphNodeParams params = graph_params(type, given, size);
     return add_node(spot, &params);
 }
 
@@ -280,17 +298,16 @@ CUresult cuGraphAddMemcpyNode(SPOT_PARAMS, const CUDA_MEMCPY3D *params, CUcontex
 {
     ENTER;
     REQUIRE(params);
-    CUDA_MEMCPY_NODE_PARAMS copy = {.copyCtx = context, .copyParams = *params};
-    return add_typed(SPOT, CU_GRAPH_NODE_TYPE_MEMCPY, &copy, sizeof copy);
+    CUgraphNodeParams copy = graph_copy_params(params, context);
+    return add_node(SPOT, &copy);
 }
 
 CUresult cuGraphAddMemsetNode(SPOT_PARAMS, const CUDA_MEMSET_NODE_PARAMS *params, CUcontext context)
 {
     ENTER;
     REQUIRE(params);
-    CUDA_MEMSET_NODE_PARAMS_v2 set = {.ctx = context};
-    memcpy(&set, params, sizeof *params);
-    return add_typed(SPOT, CU_GRAPH_NODE_TYPE_MEMSET, &set, sizeof set);
+    CUgraphNodeParams set = graph_set_params(params, context);
+    return add_node(SPOT, &set);
 }
 
 CUresult cuGraphAddHostNode(SPOT_PARAMS, const CUDA_HOST_NODE_PARAMS *params)

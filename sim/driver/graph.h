@@ -32,6 +32,12 @@ struct node *graph_add(struct graph *graph, struct op *op, const CUgraphNode *be
 void graph_walk(struct node_list from, uint64_t mark, void (*visit)(struct node *, void *),
                 void *user);
 
+/* Each older structure is the start of the one in CUgraphNodeParams. */
+CUgraphNodeParams graph_params(CUgraphNodeType type, const void *given, size_t size);
+CUgraphNodeParams graph_copy_params(const CUDA_MEMCPY3D *copy, CUcontext context);
+CUgraphNodeParams graph_set_params(const CUDA_MEMSET_NODE_PARAMS *set, CUcontext context);
+CUresult graph_create_op(CUgraphNodeParams *params, struct op **op);
+
 /* Adds those that the list lacks. */
 void node_list_add(struct node_list *list, const CUgraphNode *nodes, size_t count);
 

@@ -175,6 +175,11 @@
     X(cuGraphExecMemsetNodeSetParams, ALONE, 10020, GATED, \
       (CUgraphExec exec, CUgraphNode node, const CUDA_MEMSET_NODE_PARAMS *fill, CUcontext context), \
       (exec, node, fill, context), update_fill) \
+    X(cuGraphExecChildGraphNodeSetParams, ALONE, 11010, GATED, \
+      (CUgraphExec exec, CUgraphNode node, CUgraph child), (exec, node, child), update_child) \
+    X(cuGraphExecNodeSetParams, ALONE, 12020, GATED, \
+      (CUgraphExec exec, CUgraphNode node, CUgraphNodeParams *params), (exec, node, params), \
+      update_node) \
     X(cuGraphInstantiate, ALONE, 10000, RETRIED, \
       (CUgraphExec *out, CUgraph graph, CUgraphNode *culprit, char *log, size_t log_size), \
       (out, graph, culprit, log, log_size), INSTANTIATE) \

@@ -237,4 +237,24 @@ typedef struct {
     size_t width, height;
 } CUDA_MEMSET_NODE_PARAMS;
 
+typedef struct {
+    int flags, reserved;
+    CUcontext copyCtx;
+    CUDA_MEMCPY3D copyParams;
+} CUDA_MEMCPY_NODE_PARAMS;
+
+typedef struct {
+    unsigned type;
+    int reserved0[3];
+    union {
+        long long reserved1[29];
+        CUDA_MEMCPY_NODE_PARAMS memcpy;
+        CUDA_MEMSET_NODE_PARAMS memset; /* the start of the driver's structure */
+        struct {
+            CUgraph graph;
+        } graph;
+    };
+    long long reserved2;
+} CUgraphNodeParams;
+
 #endif

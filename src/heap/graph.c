@@ -7,6 +7,7 @@
 #include "heap/internal.h"
 #include "heap/split.h"
 
+/* With no `exec`, a survey only pins. */
 static void survey_nodes(CUgraphExec exec, CUgraph graph);
 
 struct transfer graph_fill_of(const CUDA_MEMSET_NODE_PARAMS *fill)
@@ -22,6 +23,8 @@ static void survey_transfer(CUgraphExec exec, struct transfer transfer)
     size_t bytes = transfer.width * transfer.height * transfer.depth;
 
     split_pin(&transfer);
+    if (!exec)
+        return;
     heat_graph_range(exec, transfer.dst.addr, bytes);
     if (!transfer.element)
         heat_graph_range(exec, transfer.src.addr, bytes);
@@ -37,7 +40,7 @@ static void survey_node(CUgraphExec exec, CUgraphNode node)
 
     if (cu.cuGraphNodeGetType(node, &type) != CUDA_SUCCESS)
         return;
-    if (type == CU_GRAPH_NODE_TYPE_KERNEL &&
+    if (exec && type == CU_GRAPH_NODE_TYPE_KERNEL &&
         cu.cuGraphKernelNodeGetParams_v2(node, &kernel) == CUDA_SUCCESS)
         heat_graph_kernel(exec,
                           &(struct launch){kernel.func ? kernel.func : (CUfunction)kernel.kern,
@@ -71,12 +74,33 @@ static void survey_nodes(CUgraphExec exec, CUgraph graph)
     free(nodes);
 }
 
+static bool memory_may_move(void)
+{
+    return heap_settings.policy == POLICY_AUTO && cu.cuCtxRecordEvent;
+}
+
 void graph_survey(CUgraphExec exec, CUgraph graph)
 {
-    if (heap_settings.policy != POLICY_AUTO || !cu.cuCtxRecordEvent)
+    if (!memory_may_move())
         return;
     heat_graph_forget(exec);
     survey_nodes(exec, graph);
+}
+
+void graph_pin(CUgraph graph)
+{
+    if (memory_may_move())
+        survey_nodes(NULL, graph);
+}
+
+void graph_pin_node(const CUgraphNodeParams *params)
+{
+    if (params->type == CU_GRAPH_NODE_TYPE_MEMCPY)
+        survey_transfer(NULL, transfer_of(&params->memcpy.copyParams));
+    if (params->type == CU_GRAPH_NODE_TYPE_MEMSET)
+        survey_transfer(NULL, graph_fill_of(&params->memset));
+    if (params->type == CU_GRAPH_NODE_TYPE_GRAPH)
+        graph_pin(params->graph.graph);
 }
 
 static CUresult capture_pieces(struct transfer transfer, CUgraph *out)

@@ -8,6 +8,10 @@
  * and memsets touch. */
 void graph_survey(CUgraphExec exec, CUgraph graph);
 
+/* Before one node of an instantiated graph is updated to these: pins, and leaves heat as it is. */
+void graph_pin(CUgraph graph);
+void graph_pin_node(const CUgraphNodeParams *params);
+
 struct transfer graph_fill_of(const CUDA_MEMSET_NODE_PARAMS *fill);
 
 /* The program has tried to add a copy or memset node, and the driver answered `rc`. If it refused

@@ -74,6 +74,21 @@ static CUresult update_fill(REAL(cuGraphExecMemsetNodeSetParams), CUgraphExec ex
     return real(exec, node, fill, context);
 }
 
+static CUresult update_child(REAL(cuGraphExecChildGraphNodeSetParams), CUgraphExec exec,
+                             CUgraphNode node, CUgraph child)
+{
+    graph_pin(child);
+    return real(exec, node, child);
+}
+
+static CUresult update_node(REAL(cuGraphExecNodeSetParams), CUgraphExec exec, CUgraphNode node,
+                            CUgraphNodeParams *params)
+{
+    if (params)
+        graph_pin_node(params);
+    return real(exec, node, params);
+}
+
 static CUresult surveyed(CUresult rc, const CUgraphExec *exec, CUgraph graph)
 {
     if (rc == CUDA_SUCCESS)

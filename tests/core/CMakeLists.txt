@@ -35,16 +35,18 @@ target_link_libraries(client_loaded PRIVATE kit scenarios)
 
 add_executable(bystander neighbours/bystander.c)
 
-function(add_neighbour name suffix)
-  add_library(neighbour_${name} MODULE neighbours/${name}.c)
+function(add_neighbour name suffix source)
+  add_library(neighbour_${name} MODULE neighbours/${source})
   target_link_libraries(neighbour_${name} PRIVATE dl)
   set_target_properties(neighbour_${name} PROPERTIES OUTPUT_NAME ${name} SUFFIX ${suffix}
     LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/neighbours)
 endfunction()
-add_neighbour(lookalike .so)
-add_neighbour(wrapper .so)
-add_neighbour(nccl .so.2)
-add_neighbour(nvcuvid .so.1)
+add_neighbour(lookalike .so lookalike.c)
+add_neighbour(wrapper .so wrapper.c)
+add_neighbour(nccl .so.2 nccl.c)
+add_neighbour(torch_cuda .so nccl.c)
+add_neighbour(c10_cuda .so nccl.c)
+add_neighbour(nvcuvid .so.1 nvcuvid.c)
 
 # Every variant of every entry point, so that the tests need no CUDA headers where they run.
 file(STRINGS ${CUDA_INCLUDE}/cudaTypedefs.h typedefs REGEX "typedef .*PFN_cu")

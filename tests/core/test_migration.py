@@ -1,5 +1,7 @@
 """Memory moves to where it is used, no byte changes, and nothing deadlocks."""
 
+import itertools
+
 from tests.core.support import (
     OUT_OF_MEMORY,
     Scenario,
@@ -45,6 +47,14 @@ class HotMemoryComesHome(Scenario):
         for way in ("copy", "memset"):
             with self.subTest(way):
                 self.stays(client("comes_home", way, "stream", "graph"))
+
+    def test_nor_from_under_one_that_was_pointed_there_by_an_update(self):
+        self.moves(client("graph_update", "none", "copy"))
+        nodes = [("copy",), ("memset",), ("copy", "nested")]
+        for way, node in itertools.product(("whole", "generic", "typed"), nodes):
+            with self.subTest(way=way, node=node):
+                self.alone(client("graph_update", way, *node))
+                self.stays(client("graph_update", way, *node))
 
     def test_at_each_way_to_wait(self):
         for wait in ("context", "event", "copy", "free"):

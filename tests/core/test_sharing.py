@@ -2,7 +2,15 @@
 
 import itertools
 
-from tests.core.support import Scenario, client, drivers, needs_two_cards, sample, single_threaded
+from tests.core.support import (
+    Scenario,
+    client,
+    drivers,
+    needs_migration,
+    needs_two_cards,
+    sample,
+    single_threaded,
+)
 from tests.harness import ON_CARD, simulator_only
 
 TWO = {"gpus": "4G,4G"}
@@ -93,3 +101,13 @@ class Nccl(Scenario):
         for how, policy in itertools.product(("plain", "vmm"), ("auto", "spill")):
             with self.subTest(how=how, policy=policy):
                 self.capped(client("nccl", how), "--policy", policy)
+
+    def test_and_when_it_is_linked_into_pytorch(self):
+        for how in ("plain", "vmm"):
+            with self.subTest(how):
+                self.capped(client("nccl", how, "linked"))
+
+    @needs_migration
+    def test_a_buffer_that_it_may_register_stops_moving(self):
+        self.stays(client("range_query", "libnccl.so.2"))
+        self.moves(client("range_query", "libc10_cuda.so"))

@@ -86,6 +86,8 @@ class Declarations(unittest.TestCase):
         facts += ["sizeof(CUDA_MEMCPY3D)", "offsetof(CUDA_MEMCPY3D, dstPitch)"]
         facts += ["offsetof(CUmemAllocationProp, allocFlags.usage)"]
         facts += ["offsetof(CUmemcpy3DOperand, op.ptr.layerHeight)"]
+        for field in ("memcpy", "memset", "graph.graph"):
+            facts.append(f"offsetof(CUgraphNodeParams, {field})")
         self.assert_same(facts, facts, facts)
 
     def test_every_parameter_is_passed_as_the_driver_expects(self):

@@ -1,4 +1,4 @@
-/* Built as libnccl.so.2, so that a driver call can come from a library of that name. */
+/* Built as libnccl.so.2 and under PyTorch's names, so that a driver call can come from those. */
 #include <stdint.h>
 
 typedef int driver_call(void *out, uintptr_t bytes, const void *properties, uintptr_t flags);

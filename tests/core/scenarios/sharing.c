@@ -329,11 +329,17 @@ SCENARIO(peer_copies)
     }
 }
 
-static struct buffer from_nccl(const char *how)
+/* Makes a driver call, given with up to three arguments, from inside another library. */
+typedef CUresult library_call(void *function, void *first, uintptr_t second, const void *third);
+
+static library_call *call_from(const char *library)
+{
+    return dlsym(neighbour_open(library), "ncclStandInCall");
+}
+
+static struct buffer from_nccl(library_call *call, const char *how)
 {
     enum { BYTES = 16 << 20 };
-    CUresult (*call)(void *, void *, size_t, const void *) =
-        dlsym(neighbour_open("libnccl.so.2"), "ncclStandInCall");
     CUmemAllocationProp properties = vmm_properties("vram");
     CUmemGenericAllocationHandle handle;
     CUdeviceptr at;
@@ -350,18 +356,22 @@ static struct buffer from_nccl(const char *how)
     return buffer_at(at, BYTES);
 }
 
-/* nccl plain|vmm: a buffer that libnccl asks for stays in VRAM, however cold it is. */
+/* nccl plain|vmm [linked]: a buffer that NCCL asks for stays in VRAM, however cold it is. Older
+ * PyTorch builds have it linked into libtorch_cuda. */
 SCENARIO(nccl)
 {
     const char *how = next_word();
+    library_call *call = call_from(*words ? "libtorch_cuda.so" : "libnccl.so.2");
     struct buffer held[2];
 
+    if (*words)
+        neighbour_open("libc10_cuda.so");
     gpu_start(0);
-    held[0] = from_nccl(how);
+    held[0] = from_nccl(call, how);
     struct seesaw seesaw = seesaw_new("plain");
     heat_up(&seesaw.side[1], NULL);
     /* By now the cap is used up. */
-    held[1] = from_nccl(how);
+    held[1] = from_nccl(call, how);
     heat_up(&seesaw.side[0], NULL);
 
     for (size_t i = 0; i < COUNT(held); i++) {
@@ -369,5 +379,23 @@ SCENARIO(nccl)
         buffer_check(&held[i]);
         allocator_named(how)->free(held[i].at, held[i].bytes);
     }
+    seesaw_free(&seesaw);
+}
+
+/* range_query LIBRARY: it asks for the extent of the program's spilled buffer, as NCCL does before
+ * it registers one with a network card. The buffer then becomes hot. */
+SCENARIO(range_query)
+{
+    library_call *call = call_from(next_word());
+    CUdeviceptr base;
+    size_t size;
+
+    gpu_start(0);
+    struct seesaw seesaw = seesaw_new("plain");
+    struct buffer *hot = &seesaw.side[1];
+    CU(call(cuMemGetAddressRange, &base, (uintptr_t)&size, (void *)(hot->at + MIB)));
+    EXPECT_EQ(base, hot->at);
+    EXPECT_EQ(size, hot->bytes);
+    heat_up(hot, NULL);
     seesaw_free(&seesaw);
 }
