@@ -8,13 +8,14 @@ from __future__ import annotations
 import os
 import subprocess
 
-from bench.placement import TORCH, Job, best_fixed, card_for, pytorch, run, within
+from bench.placement import TORCH, Job, card_for, contests, print_contests, pytorch, run
 from bench.support import on_gpu, print_table
 from tests import harness
 
-DEMANDS = (110, 125, 150, 180)
 # Each with the steps after which it repeats itself, and is past any checkpoint.
 SCRIPTS = {"gpt_finetune": 3, "dreambooth": 2, "sdxl_lora": 6, "sdxl_finetune": 2}
+POLICIES = ("spill", "stage", "auto")
+ALLOCATORS = ("", "expandable_segments:True", "backend:cudaMallocAsync")
 
 
 def has_torch() -> bool:
@@ -35,20 +36,16 @@ def example(name: str, way: str = "plain") -> Job:
 
 
 def against_best() -> bool:
-    rows, worst = [], 0.0
+    rows = {}
     for name in SCRIPTS:
         job = example(name)
         fits = run(job)
-        row = [f"{name}, {fits.peak / harness.GIB:.1f} GiB"]
-        for card in (card_for(fits.peak, percent) for percent in DEMANDS):
-            auto = run(job, "auto", card).steady
-            ratio = auto / best_fixed(job, card)
-            worst = max(worst, ratio)
-            row.append(f"{auto / fits.steady:.2f} ({ratio:.2f})")
-        rows.append(row)
+        rows[f"{name}, {fits.peak / harness.GIB:.1f} GiB"] = [
+            (each, f"{each.auto_ms / fits.steady:.2f} ({each.over_best:.2f})")
+            for each in contests(job, fits.peak)
+        ]
     title = "Step time over that on a big enough card (and over the best fixed placement's)"
-    print_table(title, on_gpu(), ["Job", *(f"{percent}%" for percent in DEMANDS)], rows)
-    return within(worst, 1.15)
+    return print_contests(title, rows)
 
 
 def peer(name: str, way: str, card: int) -> str:
@@ -62,19 +59,29 @@ def peer(name: str, way: str, card: int) -> str:
     return f"{steady / run(example(name)).steady:.2f}"
 
 
+def over_fitting(job: Job, card: int) -> list[str]:
+    return [f"{run(job, policy, card).steady / run(job).steady:.2f}" for policy in POLICIES]
+
+
 def against_peers() -> None:
     rows = []
     for name in SCRIPTS:
         job = example(name)
-        fits = run(job)
-        card = card_for(fits.peak, 125)
-        ours = (
-            run(job, policy, card).steady / fits.steady for policy in ("spill", "stage", "auto")
-        )
+        card = card_for(run(job).peak, 125)
         theirs = (peer(name, way, card) for way in ("save_on_cpu", "cpu_optimizer"))
-        rows.append([name, *(f"{ratio:.2f}" for ratio in ours), *theirs])
-    header = ["Job", "spill", "stage", "auto", "save_on_cpu", "Optimizer state on the CPU"]
+        rows.append([name, *over_fitting(job, card), *theirs])
+    header = ["Job", *POLICIES, "save_on_cpu", "Optimizer state on the CPU"]
     print_table("At 125%: step time over that on a big enough card", on_gpu(), header, rows)
+
+
+def by_allocator() -> None:
+    rows = []
+    for allocator in ALLOCATORS:
+        job = example("sdxl_lora")._replace(allocator=allocator)
+        card = card_for(run(job).peak, 125)
+        rows.append([allocator or "default", *over_fitting(job, card)])
+    title = "sdxl_lora at 125%: step time over that on a big enough card"
+    print_table(title, on_gpu(), ["PYTORCH_CUDA_ALLOC_CONF", *POLICIES], rows)
 
 
 def main() -> bool:
@@ -82,4 +89,5 @@ def main() -> bool:
         return True
     met = against_best()
     against_peers()
+    by_allocator()
     return met

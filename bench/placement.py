@@ -13,6 +13,8 @@ from tests import harness
 
 MIB = 1 << 20
 SETTLING = 10  # Steps that a job gets before it counts as steady.
+DEMANDS = (110, 125, 150, 180)  # What a job needs, in percent of the card.
+MOST_OVER_BEST = 1.15
 TORCH = harness.BUILD / "torch/bin/python"
 
 
@@ -101,6 +103,26 @@ def best_fixed(job: Job, vram: int) -> float:
     return run(job).steady + traffic * ms_per_link_byte(job)
 
 
-def within(ratio: float, limit: float) -> bool:
-    """A ratio that cannot be known here misses nothing."""
-    return not ratio > limit
+class Contest(NamedTuple):
+    """`auto` against the best fixed placement, on one size of card."""
+
+    card: int
+    auto_ms: float
+    over_best: float
+
+
+def contests(job: Job, need: int, fixed: Job | None = None) -> list[Contest]:
+    """One for each demand. `fixed` stands in for a job whose addresses keep changing."""
+    found = []
+    for card in (card_for(need, percent) for percent in DEMANDS):
+        auto = run(job, "auto", card).steady
+        found.append(Contest(card, auto, auto / best_fixed(fixed or job, card)))
+    return found
+
+
+def print_contests(title: str, rows: dict[str, list[tuple[Contest, str]]]) -> bool:
+    """Whether all are close enough to the best. A ratio that cannot be known misses nothing."""
+    header = ["Job", *(f"{percent}%" for percent in DEMANDS)]
+    cells = [[name, *(text for _, text in row)] for name, row in rows.items()]
+    print_table(title, on_gpu(), header, cells)
+    return not any(each.over_best > MOST_OVER_BEST for row in rows.values() for each, _ in row)

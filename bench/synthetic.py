@@ -4,12 +4,20 @@ from __future__ import annotations
 
 import statistics
 
-from bench.placement import MIB, SETTLING, best_fixed, card_for, run, synthetic, within
+from bench.placement import (
+    DEMANDS,
+    MIB,
+    SETTLING,
+    card_for,
+    contests,
+    print_contests,
+    run,
+    synthetic,
+)
 from bench.support import on_gpu, print_table, verdict
 
 SIZE = 2560 * MIB
 CARD = card_for(SIZE, 125)
-DEMANDS = (110, 125, 150, 180)
 EVENT = 20  # as in bench.jobs.synthetic, which only loads where there is a driver
 SKEWED = [
     "skewed",
@@ -27,25 +35,17 @@ SKEWED = [
 
 
 def against_best() -> bool:
-    rows, worst = [], 0.0
+    rows = {}
     for name in SKEWED:
         job = synthetic(name, SIZE)
         # These are the skewed job with addresses that change, which no fixed placement can name.
-        fixed = (
-            synthetic("skewed", SIZE)
-            if name in ("churn", "ordered_churn", "unsynchronised")
-            else job
-        )
-        row = [name]
-        for card in (card_for(SIZE, percent) for percent in DEMANDS):
-            auto = run(job, "auto", card).steady
-            ratio = auto / best_fixed(fixed, card)
-            worst = max(worst, ratio)
-            row.append(f"{ratio:.2f} ({run(job, 'stage', card).steady / auto:.1f}x)")
-        rows.append(row)
+        changing = name in ("churn", "ordered_churn", "unsynchronised")
+        rows[name] = []
+        for each in contests(job, SIZE, synthetic("skewed", SIZE) if changing else None):
+            speed_up = run(job, "stage", each.card).steady / each.auto_ms
+            rows[name].append((each, f"{each.over_best:.2f} ({speed_up:.1f}x)"))
     title = "Step time over the best fixed placement's, and speed-up over stage"
-    print_table(title, on_gpu(), ["Job", *(f"{percent}%" for percent in DEMANDS)], rows)
-    return within(worst, 1.15)
+    return print_contests(title, rows)
 
 
 def over_stage(name: str, card: int = CARD, steps: int = 30) -> float:
