@@ -8,7 +8,7 @@ import statistics
 import sys
 from typing import NamedTuple
 
-from bench import support
+from bench.support import on_gpu, print_table, run_job
 from tests import harness
 
 MIB = 1 << 20
@@ -55,7 +55,7 @@ def run(job: Job, policy: str = "auto", vram: int | None = None, ram: int | None
     first = job.steady_steps if fixed else SETTLING
     command = (*job.command, first + job.steady_steps, first)
     env = {"PYTHONPATH": str(harness.ROOT), "PYTORCH_CUDA_ALLOC_CONF": job.allocator}
-    done = support.run_job(command, options, job.gpus, ("--ram", "256G", *job.sim), env)
+    done = run_job(command, options, job.gpus, ("--ram", "256G", *job.sim), env)
     result = json.loads(done.output.splitlines()[-1])
     steady = statistics.mean(result["ms"][first:])
     return Run(
