@@ -8,6 +8,7 @@ from bench.placement import (
     DEMANDS,
     MIB,
     SETTLING,
+    Contest,
     card_for,
     contests,
     print_contests,
@@ -35,7 +36,7 @@ SKEWED = [
 
 
 def against_best() -> bool:
-    rows = {}
+    rows: dict[str, list[tuple[Contest, str]]] = {}
     for name in SKEWED:
         job = synthetic(name, SIZE)
         # These are the skewed job with addresses that change, which no fixed placement can name.

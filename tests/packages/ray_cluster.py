@@ -1,8 +1,10 @@
 """Runs the job in Ray workers with each runtime_env of the manual, and prints what happened."""
 
+import contextlib
 import dataclasses
 import json
 import os
+import select
 import shlex
 import sys
 from unittest import mock
@@ -29,7 +31,15 @@ def train():
         outcome = job.main()
     except RuntimeError as error:
         outcome = str(error)
-    return {"outcome": outcome, **dataclasses.asdict(overspill.stats())}
+    return {"outcome": outcome, "pid": os.getpid(), **dataclasses.asdict(overspill.stats())}
+
+
+def train_with(runtime_env):
+    """Ray answers before the worker has gone, and until then it may leave no room for a context."""
+    seen = ray.get(train.options(runtime_env=runtime_env).remote(), timeout=90)
+    with contextlib.suppress(ProcessLookupError), open(os.pidfd_open(seen["pid"])) as worker:
+        assert select.select([worker], [], [], 60)[0], "the worker stayed"
+    return seen
 
 
 # Even with the dashboard and usage statistics off, Ray's API server asks cloud metadata services
@@ -47,10 +57,7 @@ with mock.patch("ray._private.node.Node.start_api_server"), mock.patch(
         _node_ip_address="127.0.0.1",
     )
 try:
-    seen = {
-        name: ray.get(train.options(runtime_env=runtime_env).remote(), timeout=90)
-        for name, runtime_env in RUNTIME_ENVS.items()
-    }
+    seen = {name: train_with(runtime_env) for name, runtime_env in RUNTIME_ENVS.items()}
 finally:
     ray.shutdown()
 print(json.dumps(seen))

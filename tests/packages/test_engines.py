@@ -48,7 +48,7 @@ class Engines(unittest.TestCase):
     def test_ray_workers(self):
         seen = self.drive("ray_cluster.py", PATH=f"{self.programs}:{os.environ['PATH']}")
         for name in ("alone", "small budget"):
-            self.assertIn("out of memory", seen[name]["outcome"], name)
+            self.assertEqual(seen[name]["outcome"], "cuMemAlloc_v2: out of memory", name)
         for name in ("py_executable", "env_vars"):
             self.assertEqual(seen[name]["outcome"], "verified", name)
             self.assertGreater(seen[name]["peak_spilled_bytes"], 640 * MIB, name)
