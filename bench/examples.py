@@ -5,6 +5,7 @@ They run at their reduced size. BENCH_FULL_SIZE=1 runs them at their true size.
 
 from __future__ import annotations
 
+import itertools
 import os
 import subprocess
 
@@ -15,7 +16,7 @@ from tests import harness
 # Each with the steps after which it repeats itself, and is past any checkpoint.
 SCRIPTS = {"gpt_finetune": 3, "dreambooth": 2, "sdxl_lora": 6, "sdxl_finetune": 2}
 POLICIES = ("spill", "stage", "auto")
-ALLOCATORS = ("", "expandable_segments:True", "backend:cudaMallocAsync")
+OTHER_ALLOCATORS = ("expandable_segments:True", "backend:cudaMallocAsync")
 
 
 def has_torch() -> bool:
@@ -76,12 +77,11 @@ def against_peers() -> None:
 
 def by_allocator() -> None:
     rows = []
-    for allocator in ALLOCATORS:
-        job = example("sdxl_lora")._replace(allocator=allocator)
-        card = card_for(run(job).peak, 125)
-        rows.append([allocator or "default", *over_fitting(job, card)])
-    title = "sdxl_lora at 125%: step time over that on a big enough card"
-    print_table(title, on_gpu(), ["PYTORCH_CUDA_ALLOC_CONF", *POLICIES], rows)
+    for allocator, name in itertools.product(OTHER_ALLOCATORS, SCRIPTS):
+        job = example(name)._replace(allocator=allocator)
+        rows.append([allocator, name, *over_fitting(job, card_for(run(job).peak, 125))])
+    title = "The same with PyTorch's other allocators"
+    print_table(title, on_gpu(), ["PYTORCH_CUDA_ALLOC_CONF", "Job", *POLICIES], rows)
 
 
 def main() -> bool:

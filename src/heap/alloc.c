@@ -44,7 +44,9 @@ static CUresult alloc_native(struct allocation *allocation, const struct request
     heap_unlock();
     CUresult rc = request->native(request, &allocation->addr);
     heap_lock();
-    if (rc != CUDA_SUCCESS)
+    if (rc == CUDA_SUCCESS)
+        card_note_native(allocation->card);
+    else
         card_give(allocation->card, TIER_VRAM, request->bytes);
     return rc;
 }
@@ -68,9 +70,9 @@ static CUresult alloc_somewhere(struct allocation *allocation, const struct requ
 {
     struct card *card = allocation->card;
     bool large = request->bytes >= GRANULE;
-    /* Memory must start in our chunks if it is ever to move. A pool has its own speed and
-     * features, which a job keeps for as long as it fits. */
-    bool movable = large && card_migrates(card) && (!request->ordered || card->overflowed);
+    /* Memory must start in our chunks if it is ever to move. But a pool packs tighter and reuses
+     * memory faster than we can, which is worth more. */
+    bool movable = large && card_migrates(card) && !request->ordered;
 
     if (!movable && has_native_room(card, request)) {
         CUresult rc = alloc_native(allocation, request);

@@ -115,7 +115,7 @@ static size_t plan(struct card *card, struct move **moves)
 {
     struct census census = take_census(card);
     size_t count = policy_plan(traffic_policy(card), census.chunks, census.count,
-                               card_migrates(card) ? card_room(card) : 0, census.moves);
+                               card_migrates(card) ? card_room_for_plan(card) : 0, census.moves);
 
     *moves = allocate((count + 1) * sizeof **moves);
     for (size_t i = 0; i < count; i++)

@@ -3,6 +3,7 @@
 #include "heap/contexts.h"
 #include "heap/internal.h"
 #include "heap/migrate.h"
+#include "heap/pool.h"
 
 /* VRAM kept free for the driver's own needs and the desktop. Eviction can make more on demand. */
 #define RESERVE_WITH_EVICTION (256 * MIB)
@@ -118,6 +119,27 @@ bool card_fits(struct card *card, size_t bytes)
 {
     return ledger_vram_fits(card->ledger, bytes) &&
            excess(card_free(card), card_reserve(card)) >= bytes;
+}
+
+static size_t native_bytes(const struct card *card)
+{
+    return card->bytes[TIER_VRAM] - card->block_vram;
+}
+
+size_t card_room_for_plan(struct card *card)
+{
+    size_t vacated = excess(card->native_peak, native_bytes(card));
+    /* The driver does not call free what a pool is keeping, but --vram does. */
+    size_t returned = excess(vacated, vacated && card->pool ? pool_idle_bytes(card->pool) : 0);
+
+    card->native_peak = native_bytes(card);
+    return smaller(excess(card_free(card), card_reserve(card) + returned),
+                   excess(ledger_vram_room(card->ledger), vacated));
+}
+
+void card_note_native(struct card *card)
+{
+    card->native_peak = larger(card->native_peak, native_bytes(card));
 }
 
 bool card_take(struct card *card, enum tier tier, size_t bytes)

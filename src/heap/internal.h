@@ -49,6 +49,7 @@ struct card {
 
     size_t bytes[TIERS]; /* this process's share of the ledger */
     size_t block_vram;   /* the part of bytes[TIER_VRAM] that is in blocks */
+    size_t native_peak;  /* of the other part, since the last plan */
     size_t credit;       /* what the real allocator may have before we look at the card again */
     size_t high_water;   /* of demand, as refuse.c last saw it */
     size_t shortfall;    /* the host RAM that the last failed request needed */
@@ -130,6 +131,10 @@ size_t card_free(struct card *card);
 size_t card_room(struct card *card);
 size_t card_room_once_overflowed(struct card *card);
 bool card_fits(struct card *card, size_t bytes);
+/* The room that a plan may fill. Native allocations have no heat to speak for them, so what they
+ * have used and freed since the last call is left to them. */
+size_t card_room_for_plan(struct card *card);
+void card_note_native(struct card *card);
 bool card_take(struct card *card, enum tier tier, size_t bytes);
 void card_give(struct card *card, enum tier tier, size_t bytes);
 void card_note_spill(struct card *card);

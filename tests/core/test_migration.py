@@ -33,6 +33,10 @@ class HotMemoryComesHome(Scenario):
             with self.subTest(how):
                 self.capped(client("seesaw", how))
 
+    def test_but_leaves_room_for_a_pools_temporaries_while_they_recur(self):
+        self.moves(client("pool_temporaries", 1))
+        self.moves(client("pool_temporaries", 8))
+
     def test_by_each_way_to_launch(self):
         for way in ("ex", "cooperative", "extra", "library", "struct", "copy", "memset"):
             with self.subTest(way):

@@ -138,6 +138,37 @@ SCENARIO(after_peak)
     buffer_free(&work);
 }
 
+/* pool_temporaries SIZE: half of the VRAM that is free whenever the program waits is needed in each
+ * step, for stream-ordered allocations. They come from the driver's own pool. */
+SCENARIO(pool_temporaries)
+{
+    enum { NEEDED = SEESAW_BYTES / 2 };
+    size_t size = next_number() * MIB;
+    CUdeviceptr taken[NEEDED / MIB];
+
+    gpu_start(0);
+    struct seesaw seesaw = seesaw_new("plain");
+    struct buffer *spilled = &seesaw.side[1];
+    buffer_free(&seesaw.side[0]);
+    uint64_t from_pool = simulator_calls("cuMemAllocAsync*");
+    for (int step = 0; step < SEESAW_STEPS; step++) {
+        for (size_t i = 0; i < NEEDED / size; i++)
+            CU(cuMemAllocAsync(&taken[i], size, NULL));
+        for (int i = 0; i < 4; i++)
+            CU(launch_read(spilled->at, spilled->bytes, NULL));
+        for (size_t i = 0; i < NEEDED / size; i++)
+            CU(cuMemFreeAsync(taken[i], NULL));
+        CU(cuStreamSynchronize(NULL));
+    }
+    if (simulated()) {
+        EXPECT_EQ(bytes_on_host(spilled->at, spilled->bytes), NEEDED);
+        EXPECT_EQ(simulator_calls("cuMemAllocAsync*") - from_pool, SEESAW_STEPS * NEEDED / size);
+    }
+    heat_up(spilled, NULL);
+    EXPECT_EQ(bytes_on_host(spilled->at, spilled->bytes), 0);
+    buffer_free(spilled);
+}
+
 struct bystander {
     CUcontext context;
     CUstream stream;
