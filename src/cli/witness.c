@@ -3,10 +3,12 @@
 #include "common/system.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -24,9 +26,12 @@ static bool is_stopped(pid_t pid)
     return process_info(pid, &info) && info.state == 'T';
 }
 
-static void relay_stops(pid_t parent, pid_t command)
+static void relay_stops(pid_t parent, pid_t command, int dismissal)
 {
-    for (bool was_stopped = false; getppid() == parent; usleep(LOOK_MS * 1000)) {
+    struct pollfd dismissed = {.fd = dismissal, .events = POLLIN};
+
+    for (bool was_stopped = false; getppid() == parent && !dismissed.revents;
+         poll(&dismissed, 1, LOOK_MS)) {
         bool stopped = is_stopped(parent);
         if (stopped && !was_stopped && !is_stopped(command)) {
             kill(command, SIGSTOP);
@@ -38,12 +43,14 @@ static void relay_stops(pid_t parent, pid_t command)
     }
 }
 
-static pid_t spawn(const struct witness *witness)
+static void spawn(struct witness *witness)
 {
-    pid_t parent = getpid(), pid = fork();
+    pid_t parent = getpid();
 
-    if (pid != 0)
-        return pid;
+    witness->dismissal = fd_above_streams(eventfd(0, EFD_CLOEXEC));
+    witness->pid = fork();
+    if (witness->pid != 0)
+        return;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     /* Under our own name, `pkill overspill` would reach it too and look like a group's signal. */
     size_t size = witness->arguments_end - program_invocation_name;
@@ -51,7 +58,7 @@ static pid_t spawn(const struct witness *witness)
     (void)snprintf(program_invocation_name, size, NAME);
     prctl(PR_SET_NAME, NAME);
     close(STDERR_FILENO);
-    relay_stops(parent, witness->command);
+    relay_stops(parent, witness->command, witness->dismissal);
     _exit(0);
 }
 
@@ -60,7 +67,7 @@ struct witness witness_start(char **command, pid_t pid)
     while (command[1])
         command++;
     struct witness witness = {.command = pid, .arguments_end = *command + strlen(*command) + 1};
-    witness.pid = spawn(&witness);
+    spawn(&witness);
     return witness;
 }
 
@@ -80,18 +87,28 @@ bool witness_saw(struct witness *witness, int signal)
     uint64_t pending = line ? strtoull(line + strlen("\nShdPnd:"), NULL, 16) : 0;
     if (pending) {
         /* Pending signals cannot be cleared from outside, so a new witness takes over. */
-        pid_t next = spawn(witness);
-        witness_stop(witness);
-        witness->pid = next;
+        struct witness old = *witness;
+        spawn(witness);
+        witness_stop(&old);
     }
     bool saw = (witness->seen | pending | opposites(pending)) & BIT(signal);
     witness->seen = ((witness->seen & ~opposites(pending)) | pending) & ~BIT(signal);
     return saw;
 }
 
+/* Killing it outright could come between a SIGSTOP of its own and the SIGCONT that undoes it. */
+static bool leaves_when_asked(const struct witness *witness)
+{
+    int status;
+
+    return eventfd_write(witness->dismissal, 1) == 0 &&
+           waitpid(witness->pid, &status, WUNTRACED) == witness->pid && !WIFSTOPPED(status);
+}
+
 void witness_stop(struct witness *witness)
 {
-    if (witness->pid > 0 && kill(witness->pid, SIGKILL) == 0)
+    if (witness->pid > 0 && !leaves_when_asked(witness) && kill(witness->pid, SIGKILL) == 0)
         waitpid(witness->pid, NULL, 0);
-    witness->pid = -1;
+    close(witness->dismissal);
+    witness->pid = witness->dismissal = -1;
 }

@@ -14,6 +14,7 @@
 
 struct witness {
     pid_t pid, command;
+    int dismissal; /* an eventfd that tells it to leave */
     uint64_t seen; /* bit N-1 for signal N, until we ask about it */
     char *arguments_end;
 };

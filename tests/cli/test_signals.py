@@ -19,8 +19,8 @@ def children_of(pid):
 
 
 class Signals(JobCase):
-    def logger(self, *arguments):
-        process = self.start(OVERSPILL, SIGNAL_LOG, *arguments)
+    def logger(self, *arguments, env=None):
+        process = self.start(OVERSPILL, SIGNAL_LOG, *arguments, env=env)
         process.child = int(process.line())
         wait_until(lambda: len(children_of(process.pid)) == 2, "the witness")
         return process
@@ -72,6 +72,23 @@ class Signals(JobCase):
         wait_until(lambda: state_of(process.child) == "T", "the command to stop")
         process.send_signal(signal.SIGCONT)
         self.assertEqual(self.received(process), [])
+
+    def test_waking_the_job_just_as_the_command_is_paused_leaves_it_running(self):
+        shim = harness.PROGRAMS / "libuntimely_fg.so"
+        process = self.logger(env=harness.environment({"LD_PRELOAD": str(shim)}))
+        witness = children_of(process.pid)[1]
+        process.send_signal(signal.SIGSTOP)
+        wait_until(lambda: state_of(witness) == "Z", "a new witness to take over")
+        self.assertNotEqual(state_of(process.child), "T")
+        self.assertEqual(self.received(process), [])
+
+    def test_a_stopped_witness_holds_nothing_up(self):
+        process = self.logger()
+        witness = children_of(process.pid)[1]
+        os.kill(witness, signal.SIGSTOP)
+        wait_until(lambda: state_of(witness) == "T", "it to stop")
+        process.send_signal(signal.SIGUSR2)
+        self.assertEqual(process.finish(), 0)
 
     def test_a_jupyter_kernel_ends_with_its_server(self):
         server = self.start(
@@ -127,6 +144,8 @@ class Terminal(JobCase):
         for _ in range(2):
             self.type("\x1a", "Stopped.*ready> ")
             self.type("fg\nin2\n", "out2")
+            # Until it has run again, Ctrl-Z stops it at once, perhaps before the command.
+            wait_until(lambda: state_of(os.tcgetpgrp(self.terminal)) == "S", "overspill to wake")
         self.type("\x04", "ready> ")
         self.type("echo status=$?\n", "status=0")
 
