@@ -18,6 +18,11 @@ def children_of(pid):
     return [int(word) for word in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
 
 
+def is_idle(overspill):
+    """Asleep, and not in the middle of changing its witness."""
+    return state_of(overspill) == "S" and len(children_of(overspill)) == 2
+
+
 class Signals(JobCase):
     def logger(self, *arguments, env=None):
         process = self.start(OVERSPILL, SIGNAL_LOG, *arguments, env=env)
@@ -144,8 +149,8 @@ class Terminal(JobCase):
         for _ in range(2):
             self.type("\x1a", "Stopped.*ready> ")
             self.type("fg\nin2\n", "out2")
-            # Until it has run again, Ctrl-Z stops it at once, perhaps before the command.
-            wait_until(lambda: state_of(os.tcgetpgrp(self.terminal)) == "S", "overspill to wake")
+            # No person is quick enough to press Ctrl-Z while overspill is still waking up.
+            wait_until(lambda: is_idle(os.tcgetpgrp(self.terminal)), "overspill to settle")
         self.type("\x04", "ready> ")
         self.type("echo status=$?\n", "status=0")
 
