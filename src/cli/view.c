@@ -91,7 +91,7 @@ static uint64_t held_by_others(const struct view *view, const struct view_card *
     for (int i = 0; i < gpu->holder_count; i++)
         if (gpu->holders[i].bytes != GPU_UNKNOWN && view_has_process(view, gpu->holders[i].pid))
             listed += gpu->holders[i].bytes;
-    return gpu->used - MIN(gpu->used, listed ? listed : card->vram);
+    return excess(gpu->used, listed ? listed : card->vram);
 }
 
 static void add_to_card(struct view *view, struct view_row *row, const struct view *previous)

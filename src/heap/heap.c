@@ -112,7 +112,7 @@ void heap_after_wait(bool whole_card)
 
     heap_lock();
     struct card *card = card_current();
-    /* Large requests no longer go to the pool, so what it keeps is room for chunks to come home. */
+    /* A pool may keep idle memory for good, where chunks could come home. */
     if (card && card->bytes[TIER_HOST] && card_migrates(card))
         pool_release_idle(card);
     heap_unlock();

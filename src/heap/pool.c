@@ -107,7 +107,7 @@ void pool_release_idle(const struct card *card)
 
 static void raise_to(uint64_t *high, uint64_t value)
 {
-    *high = value > *high ? value : *high;
+    *high = larger(*high, value);
 }
 
 void pool_count(const struct allocation *allocation, bool live)

@@ -119,7 +119,7 @@ struct ram_pool cgroup_pool(const struct cgroup *cgroup)
     text_field(text, names->active_cache, &active);
     text_field(text, names->inactive_cache, &inactive);
     used -= MIN(used, active + inactive);
-    return (struct ram_pool){limit, limit - MIN(limit, used), margin_of(limit)};
+    return (struct ram_pool){limit, excess(limit, used), margin_of(limit)};
 }
 
 uint64_t machine_ram(void)
