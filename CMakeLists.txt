@@ -29,7 +29,7 @@ function(add_parts)
   endforeach()
 endfunction()
 
-add_parts(src/*)
+add_parts(src)
 add_parts(packaging)
 
 if(OVERSPILL_DEV)

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 from bench.support import on_cpu, print_table, verdict
-from tests.explain.logs import CASES
+from tests.cli.explain.logs import CASES
 from tests.harness import GIB, MIB, OVERSPILL
 
 SECONDS, MEMORY = 10, 50 * MIB

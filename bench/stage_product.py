@@ -15,7 +15,7 @@ NANOSECONDS_TARGET = 50
 def cubed(kind: str, policy: str | None) -> list[float]:
     """Milliseconds of the product, and of one crossing. Under a policy, every operand spills."""
     options = ["--policy", policy, "--vram", "1M"] if policy else None
-    command = [sys.executable, "-m", "tests.stage.jobs", "cubed", SIDE, kind]
+    command = [sys.executable, "-m", "tests.cublas.jobs", "cubed", SIDE, kind]
     job = support.run_job(command, options, gpus="8G", env={"PYTHONPATH": str(harness.ROOT)})
     return [float(word) for word in job.output.split()]
 

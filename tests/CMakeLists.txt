@@ -2,19 +2,12 @@
 # builds the C programs that it needs in a CMakeLists.txt of its own.
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 
-function(add_unit_test name)
-  add_executable(test_${name} ${PROJECT_SOURCE_DIR}/tests/unit/test_${name}.c)
-  target_link_libraries(test_${name} PRIVATE cmocka ${ARGN})
-  add_test(NAME unit.${name} COMMAND test_${name})
-  set_tests_properties(unit.${name} PROPERTIES TIMEOUT 60)
-endfunction()
-
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 # A path to the simulator in a test program would keep it off the real card, and an absolute one
 # would tie the build folder to this machine.
 set(CMAKE_SKIP_BUILD_RPATH ON)
-add_parts(*)
+add_parts(* */*)
 
 # harness.py preloads a sanitizer's runtime, so that programs built without it can load our library.
 if(OVERSPILL_SANITIZE MATCHES "address")
@@ -31,10 +24,11 @@ if(runtime)
 endif()
 
 # These areas install large things, so they have targets of their own.
-file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.py)
-list(FILTER modules EXCLUDE REGEX "^(pytorch|packages|frameworks)/")
+file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.py)
+list(FILTER modules EXCLUDE REGEX "^(pytorch|packages|card|real)/")
 foreach(module ${modules})
   string(REGEX REPLACE "/test_(.*)\\.py" ".\\1" name ${module})
+  string(REPLACE / . name ${name})
   add_test(NAME ${name} COMMAND ${Python3_EXECUTABLE} -m unittest tests/${module}
            WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES TIMEOUT 300 ENVIRONMENT

@@ -1,8 +1,8 @@
 /* ledger_cost PROCESSES: that many processes of one job call the ledger as fast as they can. Each
  * prints the nanoseconds of its own CPU time for each kind of call. */
-#include "common/size.h"
-#include "common/system.h"
-#include "ledger/ledger.h"
+#include "base/size.h"
+#include "base/system.h"
+#include "lib/process/ledger.h"
 
 #include <pthread.h>
 #include <stdio.h>

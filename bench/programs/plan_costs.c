@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "common/size.h"
-#include "policy/policy.h"
+#include "base/size.h"
+#include "lib/pure/placement/policy.h"
 #include "stopwatch.h"
 
 int main(int argc, char **argv)

@@ -1,6 +1,6 @@
 /* api.h: the part of cuBLAS and cuBLASLt that the simulator has. NVIDIA's own headers come only
- * with a very large package, so these declarations are ours. tests/stage/declarations.c checks them
- * against the real ones, by defining SIM_CUBLAS_HAS_TYPES. */
+ * with a very large package, so these declarations are ours. tests/cublas/declarations.c checks
+ * them against the real ones, by defining SIM_CUBLAS_HAS_TYPES. */
 #ifndef SIM_CUBLAS_API_H
 #define SIM_CUBLAS_API_H
 

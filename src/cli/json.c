@@ -1,6 +1,6 @@
 #include "cli/json.h"
 
-#include "common/text.h"
+#include "base/text.h"
 
 json_t *json_bytes(uint64_t bytes)
 {

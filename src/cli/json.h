@@ -2,7 +2,7 @@
 #ifndef OVERSPILL_CLI_JSON_H
 #define OVERSPILL_CLI_JSON_H
 
-#include "nvml/nvml.h"
+#include "job/machine/nvml.h"
 
 #include <jansson.h>
 

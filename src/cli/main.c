@@ -1,11 +1,11 @@
+#include "base/say.h"
+#include "base/system.h"
+#include "base/text.h"
 #include "cli/commands.h"
-#include "cli/proof.h"
-#include "common/say.h"
-#include "common/system.h"
-#include "common/text.h"
-#include "explain/explain.h"
-#include "kernel/kernel.h"
-#include "report/report.h"
+#include "cli/doctor/proof.h"
+#include "cli/explain/explain.h"
+#include "cli/jupyter/kernel.h"
+#include "cli/report/report.h"
 
 #include <errno.h>
 #include <getopt.h>

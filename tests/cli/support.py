@@ -1,7 +1,7 @@
 """A machine that stays up while a test starts several things on it."""
 
 from tests import harness
-from tests.ledger.support import GPU_PUPPET, JobCase
+from tests.job.support import GPU_PUPPET, JobCase
 
 OUT_OF_MEMORY = 2
 

@@ -3,7 +3,7 @@
 from tests import harness
 from tests.cli.support import MachineCase, uuid
 from tests.harness import MIB, OVERSPILL, simulator_only
-from tests.ledger.support import GPU_PUPPET
+from tests.job.support import GPU_PUPPET
 
 LIST_CARDS = [GPU_PUPPET, "uuid 0", "uuid 1", "uuid 2"]
 

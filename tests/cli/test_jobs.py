@@ -6,7 +6,7 @@ import re
 from tests import harness
 from tests.cli.support import OUT_OF_MEMORY, MachineCase
 from tests.harness import GIB, MIB, overspill, simulator_only
-from tests.ledger.support import GPU_PUPPET, wait_until, with_frozen_clock
+from tests.job.support import GPU_PUPPET, wait_until, with_frozen_clock
 
 # 64 MiB stay in VRAM and 128 MiB spill, under --vram 64M.
 SPILLS = [GPU_PUPPET, "card 0", f"allocate {64 * MIB}", f"allocate {128 * MIB}", "wrong"]

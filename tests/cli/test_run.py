@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tests import harness
 from tests.harness import OVERSPILL, run
-from tests.ledger.support import LEDGER_PUPPET, JobCase
+from tests.job.support import LEDGER_PUPPET, JobCase
 
 
 class Invisible(JobCase):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tests import harness
 from tests.harness import OVERSPILL
-from tests.ledger.support import PATIENCE, JobCase, state_of, wait_until
+from tests.job.support import PATIENCE, JobCase, state_of, wait_until
 
 SIGNAL_LOG = harness.PROGRAMS / "signal_log"
 

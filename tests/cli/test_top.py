@@ -9,7 +9,7 @@ import unittest
 from tests import harness
 from tests.cli.support import MachineCase, uuid
 from tests.harness import MIB, OVERSPILL, simulator_only
-from tests.ledger.support import GPU_PUPPET, LEDGER_PUPPET, wait_until
+from tests.job.support import GPU_PUPPET, LEDGER_PUPPET, wait_until
 
 MIGRATED = 1
 

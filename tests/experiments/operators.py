@@ -36,7 +36,7 @@ def triton_work():
     if not importlib.util.find_spec("triton"):
         print("left out: Triton is not installed")
         return lambda: None
-    from tests.frameworks.triton_kernel import add_one
+    from tests.card.triton_kernel import add_one
 
     numbers = torch.zeros(1024, dtype=torch.int32, device="cuda")
     return lambda: add_one[(1,)](numbers, BLOCK=1024)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tests import harness
-from tests.core.support import SKIPPED, about_driver, client
+from tests.cuda.support import SKIPPED, about_driver, client
 from tests.harness import OVERSPILL, PROGRAMS
 
 HOST_PLACES = ("numa", "host", "pinned")

@@ -94,7 +94,7 @@ def main():
         allow(SUITES_END)
         suites.run(suites.areas(), chosen, outcomes)
         allow(FRAMEWORKS_END)
-        suites.run(["frameworks"], chosen, outcomes)
+        suites.run(["card"], chosen, outcomes)
         allow(1)
         late = outcomes.out_of_time() + run_experiments(report, chosen)
         verdict = f"{outcomes.tally()} in {time.monotonic() - start:.0f} s."

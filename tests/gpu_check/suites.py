@@ -6,8 +6,8 @@ import unittest
 from tests import harness
 
 # The first two say most about a card. The others install things, or run at another time.
-FIRST = ["core", "stage"]
-LEFT_OUT = {"pytorch", "packages", "gpu_check", "frameworks"}
+FIRST = ["cuda", "cublas"]
+LEFT_OUT = {"pytorch", "packages", "gpu_check", "card", "real"}
 
 
 def areas():
@@ -45,8 +45,8 @@ def tests_in(suite):
 
 def run(names, chosen, outcomes):
     for area in names:
-        for path in sorted(harness.ROOT.glob(f"tests/{area}/test_*.py")):
-            module = f"tests.{area}.{path.stem}"
+        for path in sorted(harness.ROOT.glob(f"tests/{area}/**/test_*.py")):
+            module = ".".join(path.relative_to(harness.ROOT).with_suffix("").parts)
             late = time.monotonic() >= harness.deadline
             # Loading may start programs, and must work in order to name what is skipped.
             deadline, harness.deadline = harness.deadline, float("inf")

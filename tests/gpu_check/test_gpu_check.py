@@ -44,18 +44,18 @@ class GpuCheck(unittest.TestCase):
         report = self.dry_run(*words, **self.copy_of_the_build())
         self.assertIn("SIMULATED", report)
         self.assertIn("1 tests passed, 0 failed and 1 were skipped", report)
-        self.assertRegex(report, "needs the simulator: core.test_properties.EachCallFails")
+        self.assertRegex(report, "needs the simulator: cuda.test_properties.EachCallFails")
 
     def test_a_failure_is_reported(self):
         where = self.copy_of_the_build()
         (self.folder / "build/tests/bin/bystander").unlink()
         report = self.dry_run("test_does_nothing_until", status=1, **where)
-        self.assertRegex(report, r"## Failed\s+core.test_interposing.TheLibrary.test_does_nothing")
+        self.assertRegex(report, r"## Failed\s+cuda.test_interposing.TheLibrary.test_does_nothing")
 
     def test_the_time_limit_names_what_it_cut(self):
         report = self.dry_run("--minutes", "0", "test_legacy_ipc_keeps", "Experiment 8")
         self.assertIn("cut 2 tests or experiments short", report)
-        self.assertRegex(report, "out of time: core.test_sharing")
+        self.assertRegex(report, "out of time: cuda.test_sharing")
 
     def test_every_experiment_runs(self):
         report = self.dry_run("Experiment ")

@@ -4,8 +4,8 @@ import html
 import json
 import re
 
+from tests.cli.report.support import HOSTILE, VERSION_1, InFolder, recording
 from tests.harness import ROOT, run
-from tests.record.support import HOSTILE, VERSION_1, InFolder, recording
 
 # The page allows no script, so a page of our own frames it and looks in.
 INSPECTOR = """<!doctype html><iframe src="job.html" style="width:%dpx;height:900px"></iframe>

@@ -54,7 +54,7 @@ class Wheel(support.InstallTest):
         (build / "lib").symlink_to("libexec/overspill")
         for name in ("bin/simgpu", "sim", "tests"):
             (build / name).symlink_to(harness.BUILD / name)
-        modules = ["tests.core.test_interposing.LookUps", "tests.stage.test_binding"]
+        modules = ["tests.cuda.test_interposing.LookUps", "tests.cublas.test_binding"]
         env = {"OVERSPILL_BUILD": str(build)}
         must(sys.executable, "-m", "unittest", *modules, cwd=harness.ROOT, env=env)
 

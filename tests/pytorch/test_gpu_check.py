@@ -2,7 +2,7 @@
 
 import unittest
 
-from tests.frameworks import test_training
+from tests.card import test_training
 from tests.pytorch.runs import PYTHON
 
 

@@ -7,9 +7,9 @@
 
 #include <cmocka.h>
 
-#include "common/size.h"
-#include "policy/kernel.h"
-#include "policy/policy.h"
+#include "base/size.h"
+#include "lib/pure/placement/kernel.h"
+#include "lib/pure/placement/policy.h"
 
 #define CHUNK (32 * MIB)
 

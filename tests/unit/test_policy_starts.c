@@ -7,8 +7,8 @@
 
 #include <cmocka.h>
 
-#include "common/size.h"
-#include "policy/starts.h"
+#include "base/size.h"
+#include "lib/pure/placement/starts.h"
 
 enum { SLOTS = POLICY_START_WORDS * 64 };
 

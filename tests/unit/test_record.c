@@ -10,9 +10,9 @@
 
 #include <cmocka.h>
 
-#include "common/size.h"
-#include "record/record.h"
-#include "report/history.h"
+#include "base/size.h"
+#include "cli/report/history.h"
+#include "job/output/record.h"
 
 enum { TICK_MS = 100, HOUR = 3600 * 1000 / TICK_MS };
 

@@ -7,8 +7,8 @@
 
 #include <cmocka.h>
 
-#include "common/size.h"
-#include "stage/plan.h"
+#include "base/size.h"
+#include "lib/cuda/stage/plan.h"
 
 enum { MEMORY = 8192 };
 

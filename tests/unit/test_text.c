@@ -7,9 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/size.h"
-#include "common/system.h"
-#include "common/text.h"
+#include "base/size.h"
+#include "base/system.h"
+#include "base/text.h"
 
 static void sizes_are_read_as_people_write_them(void **state)
 {

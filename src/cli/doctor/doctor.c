@@ -1,0 +1,91 @@
+#include "base/say.h"
+#include "base/system.h"
+#include "cli/commands.h"
+#include "cli/doctor/findings.h"
+#include "cli/run/preload.h"
+#include "job/machine/visible.h"
+
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static const char help[] =
+    "Usage: overspill doctor [--json] [--gpu CARDS] [--timeout SECONDS]\n"
+    "Proves that spilling works on this computer, by doing it. Exits 0 if it does.\n"
+    "\n"
+    "  --json              print the findings as JSON\n"
+    "  --gpu CARDS         test only these: auto, or numbers as in nvidia-smi, or UUIDs\n"
+    "  --timeout SECONDS   how long to wait for the driver (default: 20)\n"
+    "  --help              show this help\n";
+
+enum { DEFAULT_TIMEOUT = 20, LONGEST_TIMEOUT = 3600 };
+
+/* The test runs as the user's jobs would, but under a small --vram, and it saves no files. */
+static void set_environment(const struct options *options)
+{
+    char message[4000];
+
+    if (options->text[OPTION_GPU] &&
+        !gpus_select(options->text[OPTION_GPU], message, sizeof message))
+        options_refuse(options, OPTION_GPU, message);
+    for (enum option_id id = 0; id < OPTIONS; id++)
+        if (id != OPTION_POLICY && id != OPTION_RAM)
+            unsetenv(option_names[id].variable);
+}
+
+static int examine(const char *flags[OPTIONS], unsigned timeout, bool json)
+{
+    struct options options = options_read(flags);
+
+    set_environment(&options);
+    if (!preload_library())
+        return EXIT_OURS;
+    struct findings *findings = allocate(sizeof *findings);
+    findings->trial_count = trials_run(&options, timeout, findings->trials);
+    findings_judge(findings, &options);
+    if (json)
+        findings_print_json(findings);
+    else
+        findings_print(findings);
+    int status = findings->problem != PROBLEM_NONE;
+    free(findings->list);
+    free(findings);
+    return finish_output(status);
+}
+
+int doctor_main(int argc, char **argv)
+{
+    static const struct option known[] = {{"json", no_argument, NULL, 'j'},
+                                          {"gpu", required_argument, NULL, 'g'},
+                                          {"timeout", required_argument, NULL, 't'},
+                                          {"help", no_argument, NULL, 'h'},
+                                          {0}};
+    const char *flags[OPTIONS] = {[OPTION_VRAM] = PROOF_VRAM_OPTION};
+    long timeout = DEFAULT_TIMEOUT;
+    bool json = false;
+    char *end;
+
+    for (int answer; (answer = getopt_long(argc, argv, "+:h", known, NULL)) != -1;)
+        switch (answer) {
+        case 'j':
+            json = true;
+            break;
+        case 'g':
+            flags[OPTION_GPU] = optarg;
+            break;
+        case 't':
+            timeout = strtol(optarg, &end, 10);
+            if (!*end && timeout > 0 && timeout <= LONGEST_TIMEOUT)
+                break;
+            say("--timeout takes a whole number of seconds, from 1 to %d", LONGEST_TIMEOUT);
+            return EXIT_OURS;
+        case 'h':
+            (void)fputs(help, stdout);
+            return finish_output(0);
+        default:
+            return refuse_option(answer, argv, "overspill doctor");
+        }
+    if (optind < argc)
+        return refuse_word(argv[optind], "overspill doctor");
+    return examine(flags, (unsigned)timeout, json);
+}

@@ -1,0 +1,51 @@
+/* findings.h: what doctor found, and the two ways in which it shows that. */
+#ifndef OVERSPILL_FINDINGS_H
+#define OVERSPILL_FINDINGS_H
+
+#include "cli/doctor/trials.h"
+#include "job/machine/machine.h"
+#include "job/machine/nvml.h"
+
+enum problem {
+    PROBLEM_NONE,
+    PROBLEM_NO_DRIVER,
+    PROBLEM_BROKEN_DRIVER,
+    PROBLEM_NO_CARD,
+    PROBLEM_CARD_FULL,
+    PROBLEM_NO_RAM,
+    PROBLEM_TEST_FAILED,
+    PROBLEMS
+};
+
+struct card_findings {
+    char label[40];            /* "card 1 (cuda:0)" */
+    const struct gpu *gpu;     /* NULL if NVML does not list it */
+    const struct trial *trial; /* NULL if CUDA does not see it */
+    int ordinal;
+    enum problem problem;
+};
+
+struct findings {
+    enum problem problem;
+    char message[2048];
+    struct gpu_list *list;
+    struct trial trials[LEDGER_CARDS];
+    int trial_count;
+    struct card_findings cards[LEDGER_CARDS + GPU_MAX];
+    int card_count;
+    enum policy policy; /* the lowest among the cards that passed */
+    struct ram_pool machine;
+    uint64_t cgroup_limit; /* or NO_LIMIT */
+    uint64_t ram_budget, ram_spare;
+    bool in_container, in_wsl;
+    char warnings[64][1200];
+    int warning_count;
+};
+
+/* Fills in all the rest from `trials`. */
+void findings_judge(struct findings *findings, const struct options *options);
+
+void findings_print(const struct findings *findings);
+void findings_print_json(const struct findings *findings);
+
+#endif

@@ -1,0 +1,174 @@
+#include "cli/doctor/findings.h"
+
+#include "base/text.h"
+#include "cli/json.h"
+
+static const char *const problem_names[PROBLEMS] = {
+    "", "no_driver", "broken_driver", "no_card", "card_full", "no_ram", "test_failed"};
+
+static const char *const policy_meanings[] = {
+    [POLICY_OFF] = "nothing spills",
+    [POLICY_SPILL] = "what does not fit stays in system RAM",
+    [POLICY_STAGE] = "spills, and copies matrices in for each multiplication",
+    [POLICY_AUTO] = "spills, and keeps the busiest memory in VRAM",
+};
+
+struct version_text {
+    char text[24];
+};
+
+static struct version_text cuda_version(const struct findings *findings)
+{
+    int version = findings->trials[0].proof.cuda_version;
+    struct version_text out = {""};
+
+    if (version)
+        text_add(out.text, sizeof out.text, "%d.%d", version / 1000, version % 1000 / 10);
+    return out;
+}
+
+static const char *name_of(const struct card_findings *card)
+{
+    return card->gpu ? card->gpu->name : card->trial->proof.name;
+}
+
+static uint64_t total_of(const struct card_findings *card)
+{
+    bool listed = card->gpu && card->gpu->total != GPU_UNKNOWN;
+    return listed ? card->gpu->total : card->trial ? card->trial->proof.total_bytes : GPU_UNKNOWN;
+}
+
+static void print_test(const struct card_findings *card)
+{
+    const struct proof *proof = &card->trial->proof;
+
+    if (proof->link_bytes_per_second) {
+        printf("  Link     %.1f GB/s, measured", (double)proof->link_bytes_per_second / 1e9);
+        if (card->gpu && card->gpu->link_width && card->gpu->link_generation)
+            printf(" (PCIe %u x%u)", card->gpu->link_generation, card->gpu->link_width);
+        printf("\n");
+    }
+    if (card->problem) {
+        printf("  Test     %s\n",
+               card->problem == PROBLEM_CARD_FULL ? "not run: the card is full" : "FAILED");
+        return;
+    }
+    printf("  Test     passed: spilled %s, computed on it", size_text(proof->spilled_bytes).text);
+    if (proof->migrated_bytes)
+        printf(", moved %s to VRAM", size_text(proof->migrated_bytes).text);
+    printf(", checked the result\n");
+}
+
+static void print_card(const struct card_findings *card)
+{
+    char holders[512];
+
+    printf("\n%s: %s", card->label, name_of(card));
+    if (card->gpu && card->gpu->free != GPU_UNKNOWN)
+        printf(", %s free of %s", size_text(card->gpu->free).text,
+               size_text(card->gpu->total).text);
+    printf("\n");
+    if (card->gpu && gpu_holders_text(holders, sizeof holders, card->gpu)[0])
+        printf("  Held by  %s\n", holders);
+    if (card->trial)
+        print_test(card);
+    else
+        printf("  Test     not run: the card is hidden from CUDA\n");
+}
+
+static void print_machine(const struct findings *findings)
+{
+    printf("Driver     %s%sCUDA %s\n", findings->list->driver,
+           findings->list->driver[0] ? ", " : "", cuda_version(findings).text);
+    if (!findings->problem)
+        printf("Policy     %s: %s\n", policy_name(findings->policy),
+               policy_meanings[findings->policy]);
+    printf("RAM        a job may spill %s (--ram); %s of %s can be spared now\n",
+           size_text(findings->ram_budget).text, size_text(findings->ram_spare).text,
+           size_text(findings->machine.total).text);
+    if (findings->in_container || findings->in_wsl)
+        printf("Inside     %s\n", findings->in_container ? "a container" : "WSL");
+}
+
+void findings_print(const struct findings *findings)
+{
+    /* With no driver, no card or a full one, the rest would only be in the way. */
+    if (findings->problem == PROBLEM_NONE || findings->problem >= PROBLEM_NO_RAM) {
+        print_machine(findings);
+        for (int i = 0; i < findings->card_count; i++)
+            print_card(&findings->cards[i]);
+        printf("\n");
+    }
+    for (int i = 0; i < findings->warning_count; i++)
+        printf("Warning: %s\n\n", findings->warnings[i]);
+    printf("%s\n", findings->message);
+}
+
+static json_t *known(uint64_t value)
+{
+    return value ? json_bytes(value) : json_null();
+}
+
+static json_t *test_json(const struct card_findings *card)
+{
+    const struct trial *trial = card->trial;
+
+    if (!trial)
+        return json_null();
+    return json_pack("{s:b, s:o, s:o, s:o, s:o, s:o}", "ok", !card->problem, "problem",
+                     json_text(problem_names[card->problem]), "error",
+                     json_text(trial->proof.failure), "policy",
+                     json_text(card->problem ? "" : policy_name(trial->policy)), "spilled_bytes",
+                     json_bytes(trial->proof.spilled_bytes), "migrated_bytes",
+                     json_bytes(trial->proof.migrated_bytes));
+}
+
+static json_t *card_json(const struct card_findings *card)
+{
+    const struct gpu *gpu = card->gpu;
+    json_t *out = json_object(), *holders = json_array();
+
+    for (int i = 0; gpu && i < gpu->holder_count; i++)
+        json_array_append_new(holders, json_holder(&gpu->holders[i]));
+    json_object_set_new(out, "index", json_index(gpu ? gpu->index : -1));
+    json_object_set_new(out, "cuda_index", json_index(card->ordinal));
+    json_object_set_new(out, "uuid",
+                        json_text(gpu ? gpu->uuid : uuid_text(card->trial->proof.uuid).text));
+    json_object_set_new(out, "name", json_text(name_of(card)));
+    json_object_set_new(out, "total_bytes", json_bytes(total_of(card)));
+    json_object_set_new(out, "free_bytes", json_bytes(gpu ? gpu->free : GPU_UNKNOWN));
+    json_object_set_new(out, "holders", holders);
+    json_object_set_new(out, "link_bytes_per_second",
+                        known(card->trial ? card->trial->proof.link_bytes_per_second : 0));
+    json_object_set_new(out, "link_generation", known(gpu ? gpu->link_generation : 0));
+    json_object_set_new(out, "link_width", known(gpu ? gpu->link_width : 0));
+    json_object_set_new(out, "test", test_json(card));
+    return out;
+}
+
+void findings_print_json(const struct findings *findings)
+{
+    json_t *out = json_object(), *cards = json_array(), *warnings = json_array();
+
+    for (int i = 0; i < findings->card_count; i++)
+        json_array_append_new(cards, card_json(&findings->cards[i]));
+    for (int i = 0; i < findings->warning_count; i++)
+        json_array_append_new(warnings, json_text(findings->warnings[i]));
+    json_object_set_new(out, "ok", json_boolean(!findings->problem));
+    json_object_set_new(out, "problem", json_text(problem_names[findings->problem]));
+    json_object_set_new(out, "message", json_text(findings->message));
+    json_object_set_new(out, "warnings", warnings);
+    json_object_set_new(out, "version", json_string(OVERSPILL_VERSION));
+    json_object_set_new(out, "driver_version", json_text(findings->list->driver));
+    json_object_set_new(out, "cuda_version", json_text(cuda_version(findings).text));
+    json_object_set_new(out, "policy",
+                        json_text(findings->problem ? "" : policy_name(findings->policy)));
+    json_object_set_new(out, "ram_total_bytes", json_bytes(findings->machine.total));
+    json_object_set_new(out, "ram_limit_bytes", json_bytes(findings->ram_budget));
+    json_object_set_new(out, "ram_spare_bytes", json_bytes(findings->ram_spare));
+    json_object_set_new(out, "cgroup_limit_bytes", json_bytes(findings->cgroup_limit));
+    json_object_set_new(out, "container", json_boolean(findings->in_container));
+    json_object_set_new(out, "wsl", json_boolean(findings->in_wsl));
+    json_object_set_new(out, "gpus", cards);
+    json_print(out);
+}

@@ -1,0 +1,20 @@
+/* chart.h: a card's charts, as SVG with labels in HTML so that they stay legible at any width. */
+#ifndef OVERSPILL_CHART_H
+#define OVERSPILL_CHART_H
+
+#include "cli/report/history.h"
+
+struct time_text {
+    char text[40];
+};
+
+/* "0.25 s", "3 min 20 s", "2 h". The result lives to the end of the calling expression. */
+struct time_text time_text(uint64_t ms);
+
+void chart_memory(FILE *out, const struct history *history, const struct card_history *card);
+
+/* How fast one of the running totals grew. Draws nothing if it stayed at 0. */
+void chart_rate(FILE *out, const struct history *history, const struct card_history *card,
+                enum field field, const char *title);
+
+#endif

@@ -1,0 +1,109 @@
+#include "job/ledger/options.h"
+
+#include "base/say.h"
+#include "base/system.h"
+#include "base/text.h"
+#include "job/ledger/snapshot.h"
+#include "job/machine/machine.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+const struct option_names option_names[OPTIONS] = {
+    [OPTION_POLICY] = {"policy", "OVERSPILL_POLICY", true},
+    [OPTION_VRAM] = {"vram", "OVERSPILL_VRAM", true},
+    [OPTION_RAM] = {"ram", "OVERSPILL_RAM", true},
+    [OPTION_GPU] = {"gpu", "OVERSPILL_GPU", true},
+    [OPTION_ADVERTISE] = {"advertise", "OVERSPILL_ADVERTISE", false},
+    [OPTION_QUIET] = {"quiet", "OVERSPILL_QUIET", false},
+    [OPTION_SUMMARY] = {"summary", "OVERSPILL_SUMMARY", true},
+    [OPTION_RECORD] = {"record", "OVERSPILL_RECORD", true},
+};
+
+/* An environment file saved on Windows leaves a carriage return on each value. */
+static const char spaces[] = " \t\r\n";
+
+static bool is_word(const char *text, const char *word)
+{
+    text += strspn(text, spaces);
+    if (strncasecmp(text, word, strlen(word)) != 0)
+        return false;
+    text += strlen(word);
+    return !text[strspn(text, spaces)];
+}
+
+static const char *parse_switch(const char *text, bool *out)
+{
+    static const char *const words[] = {"0", "1", "false", "true", "no", "yes", "off", "on"};
+
+    for (size_t i = 0; i < COUNT(words); i++)
+        if (is_word(text, words[i])) {
+            *out = i % 2;
+            return NULL;
+        }
+    return "give 1 or 0";
+}
+
+static const char *parse_policy(const char *text, enum policy *out)
+{
+    for (enum policy policy = POLICY_OFF; policy <= POLICY_AUTO; policy++)
+        if (is_word(text, policy_name(policy))) {
+            *out = policy;
+            return NULL;
+        }
+    return "the policies are auto, stage, spill and off";
+}
+
+static const char *parse(struct options *options, enum option_id id, const char *text)
+{
+    switch (id) {
+    case OPTION_POLICY:
+        return parse_policy(text, &options->policy);
+    case OPTION_VRAM:
+        return size_parse(text, &options->vram);
+    case OPTION_RAM:
+        return size_parse(text, &options->ram);
+    case OPTION_ADVERTISE:
+        return parse_switch(text, &options->advertise);
+    case OPTION_QUIET:
+        return parse_switch(text, &options->quiet);
+    default:
+        return text[0] ? NULL : "it needs a value";
+    }
+}
+
+struct options options_read(const char *const flags[OPTIONS])
+{
+    struct options options = {.policy = POLICY_AUTO};
+
+    for (enum option_id id = 0; id < OPTIONS; id++) {
+        options.from_flag[id] = flags && flags[id];
+        const char *text = options.from_flag[id] ? flags[id] : getenv(option_names[id].variable);
+        if (!text || (!options.from_flag[id] && is_word(text, "")))
+            continue;
+        options.text[id] = text;
+        const char *problem = parse(&options, id, text);
+        if (problem)
+            options_refuse(&options, id, problem);
+    }
+    return options;
+}
+
+void options_refuse(const struct options *options, enum option_id id, const char *why)
+{
+    char shown[512];
+
+    text_printable(shown, sizeof shown, options->text[id]);
+    if (options->from_flag[id])
+        say("--%s '%s': %s", option_names[id].flag, shown, why);
+    else
+        say("%s='%s': %s", option_names[id].variable, shown, why);
+    /* In the library we are inside the program's cuInit, where its exit handlers must not run. */
+    _exit(EXIT_OURS);
+}
+
+uint64_t options_ram_limit(const struct options *options)
+{
+    return options->text[OPTION_RAM] ? size_bytes(options->ram, machine_ram()) : machine_ram() / 2;
+}

@@ -1,0 +1,135 @@
+#include "job/ledger/snapshot.h"
+
+#include "base/system.h"
+#include "job/ledger/job.h"
+#include "job/ledger/layout.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+/* The last byte of `to` stays zero. */
+#define COPY_TEXT(to, from) memcpy(to, from, sizeof(to) - 1)
+
+const char *policy_name(enum policy policy)
+{
+    static const char *const names[] = {"off", "spill", "stage", "auto"};
+    return names[policy];
+}
+
+const char *shortage_name(enum shortage_cause cause)
+{
+    static const char *const names[SHORTAGE_CAUSES] = {"none",   "ram_budget", "machine",  "cgroup",
+                                                       "driver", "policy_off", "card_full"};
+    return names[cause];
+}
+
+static void read_peaks(struct usage *usage, const struct shared_peaks *peaks)
+{
+    usage->peak_vram = believable(peaks->tier[TIER_VRAM]);
+    usage->peak_spilled = believable(peaks->tier[TIER_RAM]);
+    usage->peak_total = believable(peaks->total);
+}
+
+/* Readers may hold a count in a signed number, and add up all the slots' counts. */
+static uint64_t read_counter(const _Atomic uint64_t *counter)
+{
+    uint64_t value = *counter;
+    return value < INT64_MAX / 2 ? value : 0;
+}
+
+static void add(struct usage *sum, const struct usage *part)
+{
+    sum->vram += part->vram;
+    sum->spilled += part->spilled;
+    for (int i = 0; i < LEDGER_COUNTERS; i++)
+        sum->counters[i] = MIN(sum->counters[i] + part->counters[i], INT64_MAX / 2);
+}
+
+static void read_card(struct snapshot_card *card, const struct shared_card *shared)
+{
+    uint32_t policy = shared->policy, ordinal_plus_one = shared->ordinal_plus_one;
+    uint64_t vram_limit = shared->vram_limit;
+
+    memcpy(card->uuid, shared->uuid, sizeof card->uuid);
+    COPY_TEXT(card->name, shared->name);
+    card->total_bytes = believable(shared->total_bytes);
+    card->vram_limit = vram_limit < LEDGER_MOST_BYTES ? vram_limit : NO_LIMIT;
+    card->ordinal = (int)((ordinal_plus_one - 1) % 1024);
+    card->policy = MIN(policy, POLICY_AUTO);
+    read_peaks(&card->usage, &shared->peaks);
+    for (int i = 0; i < LEDGER_COUNTERS; i++)
+        card->usage.counters[i] = read_counter(&shared->retired_counters[i]);
+}
+
+static void read_process(struct snapshot *snapshot, const struct job *job, int index)
+{
+    const struct shared_slot *slot = &job->shared->slots[index];
+    int pid = slot->pid;
+
+    if (pid <= 0)
+        return;
+    struct snapshot_process *process = &snapshot->processes[snapshot->process_count++];
+    int holder = index == job->own_slot            ? pid
+                 : shared_live(job->shared, index) ? job_lock_holder(job, index)
+                                                   : 0;
+    /* The kernel gives the pid as we would know it, even for a process inside a container. */
+    process->pid = holder > 0 ? holder : pid;
+    process->rank = MAX(slot->rank, -1);
+    process->running = holder != 0;
+    process->vanished = !process->running && !slot->exited;
+    COPY_TEXT(process->command, slot->command);
+    read_peaks(&process->usage, &slot->peaks);
+    for (int card = 0; card < snapshot->card_count; card++) {
+        const struct shared_usage *shared = &slot->cards[card];
+        struct usage *usage = &process->cards[card];
+        usage->vram = process->running ? believable(shared->held[TIER_VRAM]) : 0;
+        usage->spilled = process->running ? believable(shared->held[TIER_RAM]) : 0;
+        read_peaks(usage, &shared->peaks);
+        for (int i = 0; i < LEDGER_COUNTERS; i++)
+            usage->counters[i] = read_counter(&shared->counters[i]);
+        add(&process->usage, usage);
+        add(&snapshot->cards[card].usage, usage);
+    }
+}
+
+static void read_shortage(struct snapshot *snapshot, const struct shared_ledger *shared)
+{
+    struct shortage last = shared->shortages[shared->last_shortage % COUNT(shared->shortages)];
+
+    if (last.cause == SHORTAGE_NONE || (unsigned)last.cause >= SHORTAGE_CAUSES || last.card < 0 ||
+        last.card >= snapshot->card_count)
+        return;
+    snapshot->last_shortage = last;
+    snapshot->shortages = read_counter(&shared->shortage_count);
+}
+
+struct snapshot *job_snapshot(const struct job *job)
+{
+    const struct shared_ledger *shared = job->shared;
+    uint32_t used = shared->slots_used, policy = shared->policy;
+    bool intact = shared_intact(shared);
+    int slots = intact ? (int)MIN(used, LEDGER_SLOTS) : 0;
+    struct snapshot *snapshot = allocate(sizeof *snapshot + slots * sizeof *snapshot->processes);
+
+    snapshot->damaged = !intact;
+    if (!intact)
+        return snapshot;
+    snapshot->pid = shared->pid;
+    COPY_TEXT(snapshot->command, shared->command);
+    snapshot->started_unix_ms = believable(shared->started_unix_ms);
+    snapshot->elapsed_ms = believable(clock_ms(CLOCK_BOOTTIME) - shared->started_boot_ms);
+    snapshot->policy = MIN(policy, POLICY_AUTO);
+    snapshot->ram_limit = MIN(shared->ram_limit, LEDGER_MOST_BYTES);
+    for (int card = 0; card < LEDGER_CARDS; card++)
+        if (shared->cards[card].ordinal_plus_one) {
+            read_card(&snapshot->cards[card], &shared->cards[card]);
+            snapshot->card_count = card + 1;
+        }
+    for (int slot = 0; slot < slots; slot++)
+        read_process(snapshot, job, slot);
+    read_peaks(&snapshot->usage, &shared->peaks);
+    for (int card = 0; card < snapshot->card_count; card++)
+        add(&snapshot->usage, &snapshot->cards[card].usage);
+    read_shortage(snapshot, shared);
+    return snapshot;
+}

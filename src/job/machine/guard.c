@@ -1,0 +1,132 @@
+#include "job/machine/guard.h"
+
+#include "base/size.h"
+#include "base/system.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+enum {
+    /* How long we wait for room that only the unsettled bytes of others are in the way of. */
+    PATIENCE_MS = 5000,
+    /* Reading the kernel's figures costs many small spills' worth of time, so one reading also
+     * covers a small share of the room, for a moment. The margin absorbs that much. */
+    CREDIT_SHARE = 32,
+    CREDIT_MS = 10,
+};
+#define CREDIT_MAX (64 * MIB)
+
+static void open_claims(struct guard *guard)
+{
+    if (guard->open)
+        return;
+    guard->open = true;
+    guard->unsettled_claim = claim_open("/proc");
+    guard->cgroup_count = machine_cgroups(guard->cgroups);
+    for (int i = 0; i < guard->cgroup_count; i++) {
+        char path[PATH_MAX];
+        (void)snprintf(path, sizeof path, "%s/%s", guard->cgroups[i].folder,
+                       cgroup_limit_file(&guard->cgroups[i]));
+        guard->held_claims[i] = claim_open(path);
+    }
+}
+
+static void publish(struct guard *guard)
+{
+    claim_set(&guard->unsettled_claim, guard->unsettled);
+    for (int i = 0; i < guard->cgroup_count; i++)
+        claim_set(&guard->held_claims[i], guard->held);
+}
+
+static struct room room_in(struct ram_pool pool, enum shortage_cause cause, uint64_t unseen)
+{
+    return (struct room){cause, pool.total, (int64_t)(pool.available - pool.margin - unseen)};
+}
+
+/* The caller reads the claims before we read the figures: bytes that settle in between are then
+ * counted twice, and never missed. */
+static struct room measure(struct guard *guard, uint64_t others_unsettled)
+{
+    struct room least =
+        room_in(machine_pool(), SHORTAGE_MACHINE, guard->unsettled + others_unsettled);
+
+    for (int i = 0; i < guard->cgroup_count; i++) {
+        /* Where a sandbox makes these files up, claims on them show nothing. */
+        uint64_t claimed = claim_others(&guard->held_claims[i]);
+        uint64_t held = guard->held + (claimed ? claimed : guard->held_by_siblings);
+        struct room room = room_in(cgroup_pool(&guard->cgroups[i]), SHORTAGE_CGROUP, held);
+        if (room.bytes < least.bytes)
+            least = room;
+    }
+    return least;
+}
+
+struct room guard_room(struct guard *guard)
+{
+    open_claims(guard);
+    return measure(guard, 0);
+}
+
+bool guard_has_credit(const struct guard *guard, uint64_t bytes)
+{
+    return bytes <= guard->credit && clock_ms(CLOCK_MONOTONIC) < guard->credit_ends_ms;
+}
+
+bool guard_take(struct guard *guard, uint64_t bytes, struct room *why)
+{
+    open_claims(guard);
+    if (guard_has_credit(guard, bytes)) {
+        guard->credit -= bytes;
+        guard->held += bytes;
+        guard->unsettled += bytes;
+        return true;
+    }
+    uint64_t start = clock_ms(CLOCK_MONOTONIC);
+    for (uint64_t now = start;; now = clock_ms(CLOCK_MONOTONIC)) {
+        guard->held += bytes;
+        guard->unsettled += bytes;
+        /* Claim first and look second: of two that race, at least one sees the other. */
+        publish(guard);
+        uint64_t others = claim_others(&guard->unsettled_claim);
+        struct room room = measure(guard, others);
+        guard->credit = room.bytes < 0 ? 0 : MIN((uint64_t)room.bytes / CREDIT_SHARE, CREDIT_MAX);
+        guard->credit_ends_ms = now + CREDIT_MS;
+        if (room.bytes >= 0)
+            return true;
+
+        guard->held -= bytes;
+        guard->unsettled -= bytes;
+        publish(guard);
+        if (room.bytes + (int64_t)others < 0 || now - start > PATIENCE_MS) {
+            *why = room;
+            return false;
+        }
+        usleep(1000 + random_number() % 9000);
+    }
+}
+
+void guard_settled(struct guard *guard, uint64_t bytes)
+{
+    guard->unsettled -= MIN(bytes, guard->unsettled);
+    if (guard->unsettled < guard->unsettled_claim.bytes)
+        claim_set(&guard->unsettled_claim, guard->unsettled);
+}
+
+void guard_give(struct guard *guard, uint64_t bytes)
+{
+    guard->held -= MIN(bytes, guard->held);
+    for (int i = 0; i < guard->cgroup_count; i++)
+        if (guard->held < guard->held_claims[i].bytes)
+            claim_set(&guard->held_claims[i], guard->held);
+}
+
+void guard_close(struct guard *guard)
+{
+    if (guard->open)
+        claim_close(&guard->unsettled_claim);
+    for (int i = 0; i < guard->cgroup_count; i++)
+        claim_close(&guard->held_claims[i]);
+    *guard = (struct guard){0};
+}

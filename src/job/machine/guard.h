@@ -1,0 +1,48 @@
+/* guard.h: keeps spilled bytes from taking the machine, or a cgroup, below its safety margin.
+ *
+ * Two things are missing from the kernel's figures, and every process shows them to all others as
+ * claims: bytes that it was granted but the driver has not yet pinned, and, for a cgroup, all that
+ * it has spilled, because the driver's pages may never be charged there.
+ *
+ * A zeroed guard is ready for use. It is not thread-safe. */
+#ifndef OVERSPILL_GUARD_H
+#define OVERSPILL_GUARD_H
+
+#include "job/ledger/snapshot.h"
+#include "job/machine/claim.h"
+#include "job/machine/machine.h"
+
+struct guard {
+    bool open;
+    uint64_t held;             /* by this process, the unsettled bytes included */
+    uint64_t unsettled;        /* granted, and not yet answered by the driver */
+    uint64_t held_by_siblings; /* the caller's to set: what the job's other processes hold */
+    uint64_t credit, credit_ends_ms;
+    struct claim unsettled_claim;
+    int cgroup_count;
+    struct cgroup cgroups[MACHINE_CGROUPS];
+    struct claim held_claims[MACHINE_CGROUPS];
+};
+
+/* The tightest limit, and what it leaves. */
+struct room {
+    enum shortage_cause cause;
+    uint64_t limit;
+    int64_t bytes; /* negative if it is overdrawn */
+};
+
+/* An estimate: it leaves out the unsettled bytes of others, which a take would wait for. */
+struct room guard_room(struct guard *guard);
+
+/* Whether a take would be granted without a new reading of the kernel's figures. */
+bool guard_has_credit(const struct guard *guard, uint64_t bytes);
+
+/* May wait a few seconds for another process to settle. On refusal, sets *why. */
+bool guard_take(struct guard *guard, uint64_t bytes, struct room *why);
+void guard_settled(struct guard *guard, uint64_t bytes);
+void guard_give(struct guard *guard, uint64_t bytes);
+
+/* Leaves the guard zeroed. In a forked child, the parent's claims stay. */
+void guard_close(struct guard *guard);
+
+#endif

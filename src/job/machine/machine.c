@@ -1,0 +1,151 @@
+#include "job/machine/machine.h"
+
+#include "base/size.h"
+#include "base/system.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+struct cgroup_files {
+    const char *root, *limit, *usage, *active_cache, *inactive_cache, *events;
+};
+
+static const struct cgroup_files files[] = {
+    [1] = {"/sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes",
+           "total_active_file", "total_inactive_file", "memory.oom_control"},
+    [2] = {"/sys/fs/cgroup", "memory.max", "memory.current", "active_file", "inactive_file",
+           "memory.events"},
+};
+
+/* A tenth, kept between 1 and 4 GiB; but a small container keeps three quarters for use. */
+static uint64_t margin_of(uint64_t total)
+{
+    return MIN(MAX(total / 10, GIB), MIN(total / 4, 4 * GIB));
+}
+
+struct ram_pool machine_pool(void)
+{
+    char text[512];
+    uint64_t total, available;
+
+    read_text(text, sizeof text, "/proc/meminfo");
+    if (!text_field(text, "MemTotal", &total) || !text_field(text, "MemAvailable", &available)) {
+        total = sysconf(_SC_PHYS_PAGES) * (getpagesize() / KIB);
+        available = sysconf(_SC_AVPHYS_PAGES) * (getpagesize() / KIB);
+    }
+    return (struct ram_pool){total * KIB, available * KIB, margin_of(total * KIB)};
+}
+
+/* "max", or a file that is not there, gives `otherwise`. */
+static uint64_t read_number(const struct cgroup *cgroup, const char *file, uint64_t otherwise)
+{
+    char text[32], *end;
+
+    read_text(text, sizeof text, "%s/%s", cgroup->folder, file);
+    uint64_t number = strtoull(text, &end, 10);
+    return end == text ? otherwise : number;
+}
+
+const char *cgroup_limit_file(const struct cgroup *cgroup)
+{
+    return files[cgroup->version].limit;
+}
+
+static uint64_t limit_of(const struct cgroup *cgroup)
+{
+    uint64_t limit = read_number(cgroup, cgroup_limit_file(cgroup), INT64_MAX);
+    /* Past memory.high the kernel slows a job to a crawl, which is no better than killing it. */
+    uint64_t high = cgroup->version == 2 ? read_number(cgroup, "memory.high", INT64_MAX) : limit;
+    return MIN(limit, high);
+}
+
+/* A machine may have both versions; the memory controller is then in version 1. */
+static struct cgroup own_cgroup(void)
+{
+    struct cgroup own = {.version = 2};
+    char text[4096], *rest = text;
+    const char *path = "";
+
+    read_text(text, sizeof text, "/proc/self/cgroup");
+    for (char *line; own.version == 2 && (line = strsep(&rest, "\n"));) {
+        strsep(&line, ":");
+        char *controllers = strsep(&line, ":");
+        for (char *name; line && (name = strsep(&controllers, ","));) {
+            if (strcmp(name, "memory") == 0)
+                own.version = 1;
+            if (strcmp(name, "memory") == 0 || !name[0])
+                path = strcmp(line, "/") == 0 ? "" : line;
+        }
+    }
+    (void)snprintf(own.folder, sizeof own.folder, "%s%s", files[own.version].root, path);
+    return own;
+}
+
+/* In a container the path may be the host's, of which only the last level is mounted, as the root.
+ * Going up through folders that do not exist gets there too. */
+static bool go_up(struct cgroup *cgroup)
+{
+    char *slash = strrchr(cgroup->folder + strlen(files[cgroup->version].root), '/');
+
+    if (slash)
+        *slash = '\0';
+    return slash;
+}
+
+int machine_cgroups(struct cgroup out[MACHINE_CGROUPS])
+{
+    struct cgroup cgroup = own_cgroup();
+    uint64_t total = machine_pool().total;
+    int count = 0;
+
+    do {
+        if (limit_of(&cgroup) < total)
+            out[count++] = cgroup;
+    } while (count < MACHINE_CGROUPS && go_up(&cgroup));
+    return count;
+}
+
+struct ram_pool cgroup_pool(const struct cgroup *cgroup)
+{
+    const struct cgroup_files *names = &files[cgroup->version];
+    uint64_t limit = limit_of(cgroup), used = read_number(cgroup, names->usage, 0);
+    uint64_t active = 0, inactive = 0;
+    char text[4096];
+
+    read_text(text, sizeof text, "%s/memory.stat", cgroup->folder);
+    text_field(text, names->active_cache, &active);
+    text_field(text, names->inactive_cache, &inactive);
+    used -= MIN(used, active + inactive);
+    return (struct ram_pool){limit, excess(limit, used), margin_of(limit)};
+}
+
+uint64_t machine_ram(void)
+{
+    struct cgroup cgroups[MACHINE_CGROUPS];
+    uint64_t least = machine_pool().total;
+
+    for (int i = machine_cgroups(cgroups); i--;) {
+        uint64_t limit = limit_of(&cgroups[i]);
+        least = MIN(least, limit);
+    }
+    return least;
+}
+
+uint64_t machine_oom_kills(void)
+{
+    struct cgroup cgroup = own_cgroup();
+    char text[16384];
+    uint64_t kills = 0;
+
+    do {
+        read_text(text, sizeof text, "%s/%s", cgroup.folder, files[cgroup.version].events);
+        if (text_field(text, "oom_kill", &kills))
+            return kills;
+    } while (go_up(&cgroup));
+    read_text(text, sizeof text, "/proc/vmstat");
+    text_field(text, "oom_kill", &kills);
+    return kills;
+}

@@ -1,0 +1,96 @@
+#include "job/output/messages.h"
+
+#include "base/say.h"
+#include "base/text.h"
+#include "job/machine/nvml.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+bool advised_ram(const struct shortage *shortage, char out[24])
+{
+    uint64_t least = shortage->spilled + shortage->ram_needed;
+    uint64_t most = shortage->spilled + shortage->ram_spare;
+    /* The job has not reached its peak yet, so the least that would do now would soon fail too. */
+    uint64_t advised = MIN(MAX(2 * least, GIB), most);
+    uint64_t unit = advised / GIB * GIB >= least ? GIB : MIB;
+
+    (void)snprintf(out, 24, "%" PRIu64 "%c", MAX(advised / unit, howmany(least, unit)),
+                   unit == GIB ? 'G' : 'M');
+    return shortage->ram_needed <= shortage->ram_spare;
+}
+
+static void add_budget(char *line, size_t size, const struct shortage *shortage, bool outer)
+{
+    char advised[24];
+
+    text_add(line, size, "would pass the RAM budget of %s (--ram%s). ",
+             size_text(shortage->limit).text, outer ? " of the outer overspill" : "");
+    if (advised_ram(shortage, advised))
+        text_add(line, size, "Run it again with --ram %s; this computer can spare %s.", advised,
+                 size_text(shortage->spilled + shortage->ram_spare).text);
+    else
+        text_add(line, size,
+                 "Raising it will not help, as this computer can spare only %s more: close other "
+                 "programs or lower the batch size.",
+                 size_text(shortage->ram_spare).text);
+}
+
+void say_shortage(const struct shortage *shortage, bool outer)
+{
+    char line[512] = "";
+
+    switch (shortage->cause) {
+    case SHORTAGE_RAM_BUDGET:
+        add_budget(line, sizeof line, shortage, outer);
+        break;
+    case SHORTAGE_MACHINE:
+        text_add(line, sizeof line,
+                 "would leave this computer less than its safety margin of free RAM (%s of its %s "
+                 "is left to spare). Close other programs, lower the batch size or add RAM.",
+                 size_text(shortage->ram_spare).text, size_text(shortage->limit).text);
+        break;
+    case SHORTAGE_CGROUP:
+        text_add(line, sizeof line,
+                 "would come too near the cgroup memory limit of %s. Raise the container's or the "
+                 "job's limit (docker run --memory, sbatch --mem) or lower the batch size.",
+                 size_text(shortage->limit).text);
+        break;
+    default:
+        say("out of memory: the driver refused %s, and it could not be spilled to system RAM. "
+            "`overspill doctor` tests whether spilling works here.",
+            size_text(shortage->request).text);
+        return;
+    }
+    say("out of memory: the GPU is full, and spilling %s more %s",
+        size_text(shortage->ram_needed).text, line);
+}
+
+struct card_text card_text(const unsigned char uuid[16], int ordinal)
+{
+    struct gpu_list *list = gpus_read();
+    const struct gpu *gpu = gpus_find(list, uuid_text(uuid).text);
+    struct card_text out = {""};
+
+    if (gpu)
+        text_add(out.text, sizeof out.text, "card %d (cuda:%d)", gpu->index, ordinal);
+    else
+        text_add(out.text, sizeof out.text, "cuda:%d", ordinal);
+    free(list);
+    return out;
+}
+
+void say_card_full(const struct card_identity *card)
+{
+    struct gpu_list *list = gpus_read();
+    const struct gpu *gpu = gpus_find(list, uuid_text(card->uuid).text);
+    char line[1024] = "", holders[512];
+
+    text_add(line, sizeof line, "%s is too full for CUDA even to start on it.",
+             card_text(card->uuid, card->ordinal).text);
+    if (gpu && gpu_holders_text(holders, sizeof holders, gpu)[0])
+        text_add(line, sizeof line, " It is held by %s.", holders);
+    say("%s Close what holds it, or take the emptiest card with --gpu auto.", line);
+    free(list);
+}

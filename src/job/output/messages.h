@@ -1,0 +1,21 @@
+/* messages.h: the line that goes with an out-of-memory error. */
+#ifndef OVERSPILL_MESSAGES_H
+#define OVERSPILL_MESSAGES_H
+
+#include "job/ledger/account.h"
+
+/* Writes a value for --ram, such as "4G". False if the machine could not spare enough. */
+bool advised_ram(const struct shortage *shortage, char out[24]);
+
+/* `outer`: the budget that was hit belongs to an overspill that this one runs under. */
+void say_shortage(const struct shortage *shortage, bool outer);
+void say_card_full(const struct card_identity *card);
+
+struct card_text {
+    char text[48];
+};
+
+/* "card 1 (cuda:0)", or "cuda:0" where NVML does not give nvidia-smi's number. */
+struct card_text card_text(const unsigned char uuid[16], int ordinal);
+
+#endif

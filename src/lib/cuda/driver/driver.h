@@ -1,0 +1,42 @@
+/* driver.h: the real CUDA driver, called as cu.cuMemAlloc_v2(...). Nothing here is hooked. */
+#ifndef OVERSPILL_DRIVER_H
+#define OVERSPILL_DRIVER_H
+
+#include <stdbool.h>
+
+#include "lib/cuda/driver/table.h"
+#include "lib/cuda/driver/types.h"
+
+#define DRIVER_FIELD(name, per_thread, params) CUresult(*name) params;
+#define DRIVER_HOOKED(name, twin, since, flags, params, ...) \
+    WITH_TWIN_##twin(DRIVER_FIELD, name, params)
+#define DRIVER_UNHOOKED(name, params) DRIVER_FIELD(name, 0, params)
+
+/* A call that this driver lacks is null. */
+struct driver {
+    ALL_HOOKS(DRIVER_HOOKED)
+    UNHOOKED_CALLS(DRIVER_UNHOOKED)
+    void *library;
+};
+extern struct driver cu;
+
+/* Fills `cu` once. Loads libcuda.so.1 only if `may_open`; false if there is no driver. */
+bool driver_load(bool may_open);
+
+/* Fills `cu` from this file alone, past anything that is preloaded. */
+bool driver_load_directly(const char *path);
+
+/* The C library's dlsym, which our own does not see. */
+void *driver_dlsym(void *handle, const char *name);
+
+/* For calls that undo something: the driver has been seen to fail and then succeed, and giving up
+ * would leak memory or leave a hole. */
+#define DRIVER_INSIST(call)                                                 \
+    __extension__({                                                         \
+        CUresult insisted = CUDA_ERROR_UNKNOWN;                             \
+        for (int tries = 0; tries < 4 && insisted != CUDA_SUCCESS; tries++) \
+            insisted = (call);                                              \
+        insisted;                                                           \
+    })
+
+#endif

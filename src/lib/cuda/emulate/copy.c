@@ -1,0 +1,269 @@
+#include "lib/cuda/emulate/copy.h"
+
+#include "lib/cuda/emulate/query.h"
+#include "lib/cuda/move/heat.h"
+#include "lib/cuda/store/internal.h"
+#include "lib/cuda/sync/capture.h"
+#include "lib/cuda/sync/contexts.h"
+
+static bool on_device(const struct operand *operand)
+{
+    return operand->type == CU_MEMORYTYPE_DEVICE || operand->type == CU_MEMORYTYPE_UNIFIED;
+}
+
+/* From an operand's first byte to its last. */
+static size_t span(const struct transfer *transfer, const struct operand *operand)
+{
+    if (!on_device(operand) || !transfer->width || !transfer->height || !transfer->depth)
+        return 0;
+    return (transfer->depth - 1) * operand->slice + (transfer->height - 1) * operand->pitch +
+           transfer->width;
+}
+
+static bool several_cards(void)
+{
+    return contexts_device_count() > 1;
+}
+
+bool split_watching(void)
+{
+    return heap_has_spilled || capture_any() || several_cards() || query_any_synchronous;
+}
+
+/* The driver copies plain memory for any card, but VMM memory only for one with access. Returns the
+ * allocation that the current card may not touch, if that is what the operand names. */
+static struct allocation *out_of_reach(const struct operand *operand)
+{
+    struct allocation *allocation =
+        on_device(operand) && several_cards() ? allocation_at(operand->addr) : NULL;
+    if (!allocation || allocation->mapping->block->spillway == SPILLWAY_PINNED)
+        return NULL;
+
+    card_set current = card_bit(contexts_current_device());
+    allocation->mapping->visitors |= current;
+    return !current || operand->context || allocation->mapping->writers & current ? NULL
+                                                                                  : allocation;
+}
+
+static struct allocation *allocation_of(const struct operand *operand)
+{
+    return on_device(operand) ? allocation_at(operand->addr) : NULL;
+}
+
+static bool is_synchronous(const struct operand *operand)
+{
+    return allocation_of(operand) && allocation_of(operand)->sync_memops;
+}
+
+/* Work runs on its stream's card, which need not be the current one. */
+static bool is_elsewhere(CUstream stream)
+{
+    CUcontext current = NULL;
+
+    return several_cards() && (uintptr_t)stream > (uintptr_t)CU_STREAM_PER_THREAD &&
+           cu.cuCtxGetCurrent(&current) == CUDA_SUCCESS && current != contexts_of_stream(stream);
+}
+
+static size_t run_of(const struct operand *operand, size_t bytes)
+{
+    enum tier tier;
+
+    return on_device(operand) ? mapping_run(operand->addr, bytes, &tier) : bytes;
+}
+
+/* A bad pitch or alignment, or a range that leaves its allocation, is refused whole, as the driver
+ * would. */
+static bool is_sound(const struct transfer *transfer, const struct operand *operand)
+{
+    struct allocation *allocation = allocation_of(operand);
+
+    if (transfer->element && (operand->addr | operand->pitch) % transfer->element)
+        return false;
+    if (operand->type && operand->type != CU_MEMORYTYPE_ARRAY && transfer->height > 1 &&
+        operand->pitch < transfer->width)
+        return false;
+    return !allocation ||
+           span(transfer, operand) <= allocation->addr + allocation->size - operand->addr;
+}
+
+bool split_inspect(const struct transfer *transfer, CUstream stream)
+{
+    const struct operand *operands[] = {&transfer->dst, &transfer->src};
+    bool awkward = false;
+
+    if (capture_any())
+        split_pin(transfer);
+    for (int i = 0; i < 2; i++) {
+        size_t bytes = span(transfer, operands[i]);
+        if (!bytes)
+            continue;
+        if (heap_has_spilled)
+            heat_range(operands[i]->addr, bytes, 1);
+        heap_lock();
+        awkward |= run_of(operands[i], bytes) < bytes || is_synchronous(operands[i]) ||
+                   (allocation_of(operands[i]) && is_elsewhere(stream)) ||
+                   out_of_reach(operands[i]) || !is_sound(transfer, operands[i]);
+        heap_unlock();
+    }
+    return awkward;
+}
+
+void split_pin(const struct transfer *transfer)
+{
+    heap_pin(transfer->dst.addr, span(transfer, &transfer->dst));
+    heap_pin(transfer->src.addr, span(transfer, &transfer->src));
+}
+
+static void advance(struct operand *operand, size_t x, size_t y, size_t z)
+{
+    if (operand->type != CU_MEMORYTYPE_ARRAY) {
+        operand->addr += x + y * operand->pitch + z * operand->slice;
+        return;
+    }
+    operand->x += x;
+    operand->y += y;
+    operand->z += z;
+}
+
+/* How many whole rows from the start of a plane lie in one tier. */
+static size_t rows_in_run(const struct transfer *plane, const struct operand *operand)
+{
+    size_t bytes = span(plane, operand);
+    size_t run = run_of(operand, bytes);
+
+    if (run == bytes)
+        return plane->height;
+    return run < plane->width ? 0 : (run - plane->width) / operand->pitch + 1;
+}
+
+/* The largest piece at (x, y, z) that has no border inside: whole rows, or a part of one row. */
+static struct transfer piece_at(struct transfer piece, size_t x, size_t y, size_t z)
+{
+    advance(&piece.dst, x, y, z);
+    advance(&piece.src, x, y, z);
+    piece.width -= x;
+    piece.height = x ? 1 : piece.height - y;
+    piece.depth = 1;
+
+    heap_lock();
+    piece.height = smaller(rows_in_run(&piece, &piece.dst), rows_in_run(&piece, &piece.src));
+    if (!piece.height) {
+        piece.height = 1;
+        piece.width = smaller(run_of(&piece.dst, piece.width), run_of(&piece.src, piece.width));
+    }
+    heap_unlock();
+    return piece;
+}
+
+static CUresult submit_pieces(const struct transfer *whole, CUstream stream)
+{
+    CUresult rc = CUDA_SUCCESS;
+
+    for (size_t z = 0; z < whole->depth; z++) {
+        for (size_t x = 0, y = 0; rc == CUDA_SUCCESS && y < whole->height;) {
+            struct transfer piece = piece_at(*whole, x, y, z);
+
+            rc = transfer_submit(&piece, stream);
+            x += piece.width;
+            if (x == whole->width) {
+                x = 0;
+                y += piece.height;
+            }
+        }
+    }
+    return rc;
+}
+
+/* The context that owns an operand's device memory; null for host memory, arrays and memsets. */
+static CUcontext owner_of(const struct operand *operand)
+{
+    unsigned attributes[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_CONTEXT,
+                             CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
+    unsigned type = 0;
+    CUcontext context = NULL;
+    CUdevice device = -1;
+
+    if (!on_device(operand))
+        return NULL;
+    (void)query_attributes(3, attributes, (void *[]){&type, &context, &device}, operand->addr);
+    if (type != CU_MEMORYTYPE_DEVICE)
+        return NULL;
+    if (!context && device == contexts_current_device())
+        (void)cu.cuCtxGetCurrent(&context);
+    return context ? context : contexts_active_primary(device);
+}
+
+/* Only a stream of the memory's own card can serve, so the order is kept by waiting. */
+static CUresult submit_in(CUcontext owner, const struct transfer *transfer, CUstream stream)
+{
+    struct visit visit;
+    CUresult rc = cu.cuStreamSynchronize(stream);
+    if (rc != CUDA_SUCCESS)
+        return rc;
+
+    rc = contexts_enter_this(owner, &visit);
+    if (rc == CUDA_SUCCESS)
+        rc = submit_pieces(transfer, CU_STREAM_LEGACY);
+    if (rc == CUDA_SUCCESS)
+        rc = cu.cuStreamSynchronize(CU_STREAM_LEGACY);
+    contexts_leave(&visit);
+    return rc;
+}
+
+static CUresult submit_here(struct transfer transfer, CUstream stream, bool blocking)
+{
+    heap_lock();
+    bool synchronous = is_synchronous(&transfer.dst) || is_synchronous(&transfer.src);
+    bool sound = is_sound(&transfer, &transfer.dst) && is_sound(&transfer, &transfer.src);
+    bool foreign = out_of_reach(&transfer.dst) || out_of_reach(&transfer.src);
+    heap_unlock();
+    if (!sound)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (!foreign && !blocking)
+        return submit_pieces(&transfer, stream);
+
+    CUcontext to = owner_of(&transfer.dst);
+    CUcontext from = owner_of(&transfer.src);
+    if (foreign && !(to && from))
+        return submit_in(to ? to : from, &transfer, stream);
+    if (foreign) {
+        transfer.dst.context = to;
+        transfer.src.context = from;
+    }
+
+    CUresult rc = submit_pieces(&transfer, stream);
+    if (rc == CUDA_SUCCESS && blocking && (synchronous || (!transfer.element && !(to && from))))
+        rc = cu.cuStreamSynchronize(stream);
+    return rc;
+}
+
+CUresult split_submit(struct transfer transfer, CUstream stream, bool blocking)
+{
+    struct visit visit;
+
+    if (!is_elsewhere(stream))
+        return submit_here(transfer, stream, blocking);
+
+    CUresult rc = contexts_enter_this(contexts_of_stream(stream), &visit);
+    if (rc == CUDA_SUCCESS)
+        rc = submit_here(transfer, stream, blocking);
+    contexts_leave(&visit);
+    return rc;
+}
+
+CUresult split_copy(CUdeviceptr dst, size_t dst_pitch, CUdeviceptr src, size_t src_pitch,
+                    size_t width, size_t height, CUstream stream)
+{
+    struct transfer transfer = {
+        .dst = {.type = CU_MEMORYTYPE_DEVICE, .addr = dst, .pitch = dst_pitch},
+        .src = {.type = CU_MEMORYTYPE_DEVICE, .addr = src, .pitch = src_pitch},
+        .width = width,
+        .height = height,
+        .depth = 1};
+
+    if (dst_pitch == width && src_pitch == width) {
+        transfer.width *= height;
+        transfer.height = 1;
+    }
+    return transfer.width ? submit_pieces(&transfer, stream) : CUDA_SUCCESS;
+}

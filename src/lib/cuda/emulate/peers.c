@@ -1,0 +1,94 @@
+#include "lib/cuda/emulate/peers.h"
+
+#include "lib/cuda/alloc/pool.h"
+#include "lib/cuda/store/internal.h"
+#include "lib/cuda/sync/capture.h"
+#include "lib/cuda/sync/contexts.h"
+
+static CUresult mirror_list(struct block *block, card_set wanted)
+{
+    for (; block; block = LIST_NEXT(block, link)) {
+        struct mapping *mapping = LIST_FIRST(&block->mappings);
+        if (!mapping || mapping->programs)
+            continue;
+
+        /* Every card can reach pinned memory. */
+        card_set changed = block->spillway == SPILLWAY_PINNED ? 0 : wanted ^ mapping->readers;
+        CUresult rc = backing_grant(mapping->addr, mapping->size, changed, wanted, wanted);
+        if (rc != CUDA_SUCCESS)
+            return rc;
+        mapping_note_access(mapping, wanted, wanted);
+    }
+    return CUDA_SUCCESS;
+}
+
+static CUresult mirror(struct card *card)
+{
+    CUresult rc = mirror_list(LIST_FIRST(&card->blocks), card_sharers(card));
+
+    return rc == CUDA_SUCCESS ? mirror_list(LIST_FIRST(&card->imports), card_sharers(card)) : rc;
+}
+
+/* Sets or clears one card in one of the owner's sets. On error nothing has changed. */
+static CUresult change(struct card *owner, card_set *set, CUdevice visitor, bool allowed)
+{
+    card_set before = *set;
+    unsigned mode = capture_relax();
+
+    *set = allowed ? before | card_bit(visitor) : before & ~card_bit(visitor);
+    CUresult rc = mirror(owner);
+    if (rc != CUDA_SUCCESS) {
+        *set = before;
+        (void)DRIVER_INSIST(mirror(owner));
+    }
+    capture_restore(mode);
+    return rc;
+}
+
+static CUresult change_peer(CUcontext peer, bool allowed)
+{
+    heap_lock();
+    struct card *owner = card_of(contexts_device_of(peer));
+    CUresult rc =
+        owner ? change(owner, &owner->peers, contexts_current_device(), allowed) : CUDA_SUCCESS;
+    heap_unlock();
+    return rc;
+}
+
+CUresult peers_enable(CUcontext peer, unsigned flags)
+{
+    CUresult rc = cu.cuCtxEnablePeerAccess(peer, flags);
+    if (rc != CUDA_SUCCESS)
+        return rc;
+
+    rc = change_peer(peer, true);
+    if (rc != CUDA_SUCCESS)
+        (void)DRIVER_INSIST(cu.cuCtxDisablePeerAccess(peer));
+    return rc;
+}
+
+CUresult peers_disable(CUcontext peer)
+{
+    CUresult rc = cu.cuCtxDisablePeerAccess(peer);
+
+    /* Access that lingers does no harm. */
+    if (rc == CUDA_SUCCESS)
+        (void)change_peer(peer, false);
+    return rc;
+}
+
+/* Access is never taken back here: one set serves all of a card's pools. */
+CUresult peers_set_pool_access(CUmemoryPool pool, const CUmemAccessDesc *access, size_t count)
+{
+    CUresult rc = cu.cuMemPoolSetAccess(pool, access, count);
+    if (rc != CUDA_SUCCESS)
+        return rc;
+
+    heap_lock();
+    struct card *owner = pool_card(pool);
+    for (size_t i = 0; owner && rc == CUDA_SUCCESS && i < count; i++)
+        if (access[i].location.type == CU_MEM_LOCATION_TYPE_DEVICE && access[i].flags)
+            rc = change(owner, &owner->pool_peers, access[i].location.id, true);
+    heap_unlock();
+    return rc;
+}

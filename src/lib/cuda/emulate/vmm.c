@@ -1,0 +1,260 @@
+#include "lib/cuda/emulate/vmm.h"
+
+#include "lib/cuda/alloc/deferred.h"
+#include "lib/cuda/alloc/refuse.h"
+#include "lib/cuda/move/balance.h"
+#include "lib/cuda/store/internal.h"
+#include "lib/cuda/sync/capture.h"
+
+/* The blocks that the program has a handle to. A handle is the block's id. */
+static struct map handles;
+
+static CUmemGenericAllocationHandle hand_out(struct block *block)
+{
+    if (block->references++ == 0)
+        map_put(&handles, block->id, block);
+    return block->id;
+}
+
+/* Compressed memory and tile pools exist only in VRAM, and the driver judges bad requests. */
+static bool is_ordinary(size_t bytes, const CUmemAllocationProp *prop, unsigned long long flags)
+{
+    return bytes && bytes % GRANULE == 0 && bytes < ADDRESS_LIMIT && prop && !flags &&
+           prop->type == CU_MEM_ALLOCATION_TYPE_PINNED &&
+           prop->location.type == CU_MEM_LOCATION_TYPE_DEVICE && !prop->win32HandleMetaData &&
+           !prop->allocFlags.compressionType && !prop->allocFlags.usage;
+}
+
+static CUresult create_native(CUmemGenericAllocationHandle *out, size_t bytes,
+                              const CUmemAllocationProp *prop, unsigned long long flags)
+{
+    if (!prop || prop->location.type != CU_MEM_LOCATION_TYPE_DEVICE || bytes >= ADDRESS_LIMIT)
+        return cu.cuMemCreate(out, bytes, prop, flags);
+    return WITH_ROOM(prop->location.id, cu.cuMemCreate(out, bytes, prop, flags));
+}
+
+CUresult vmm_create(CUmemGenericAllocationHandle *out, size_t bytes,
+                    const CUmemAllocationProp *prop, unsigned long long flags)
+{
+    enum caller caller = caller_identify();
+    if (!out || caller == CALLER_NCCL || !is_ordinary(bytes, prop, flags))
+        return create_native(out, bytes, prop, flags);
+    refuse_note_caller(caller);
+    freed_collect(COLLECT_SURPLUS);
+
+    heap_lock();
+    /* The thread may have no context. */
+    struct card *card = card_of(prop->location.id);
+    if (!card || !card->has_vmm) {
+        heap_unlock();
+        return cu.cuMemCreate(out, bytes, prop, flags);
+    }
+    selftest_run(card);
+
+    struct block_shape shape = {
+        .size = bytes, .prop = *prop, .whole = prop->requestedHandleTypes, .mappable = true};
+    struct block *block;
+    unsigned mode = capture_relax();
+    CUresult rc = place_block(card, &shape, &block);
+
+    capture_restore(mode);
+    if (rc == CUDA_SUCCESS)
+        *out = hand_out(block);
+    if (rc == CUDA_ERROR_OUT_OF_MEMORY) {
+        place_report(card, bytes);
+        refuse_request_ended();
+    }
+    heap_unlock();
+    return rc;
+}
+
+/* Another process's spilled memory is recorded only so that copies are split at its borders. */
+CUresult vmm_import(CUmemGenericAllocationHandle *out, void *shared, unsigned type)
+{
+    CUresult rc = cu.cuMemImportFromShareableHandle(out, shared, type);
+    CUmemAllocationProp prop;
+
+    if (rc != CUDA_SUCCESS ||
+        cu.cuMemGetAllocationPropertiesFromHandle(&prop, *out) != CUDA_SUCCESS ||
+        prop.location.type != CU_MEM_LOCATION_TYPE_HOST_NUMA || caller_identify() == CALLER_NCCL)
+        return rc;
+
+    heap_lock();
+    struct card *card = card_current();
+    if (card) {
+        /* The driver does not tell its size, and checks each mapping of it. */
+        struct block *block = block_new(card, ADDRESS_LIMIT, ADDRESS_LIMIT);
+
+        block->imported = true;
+        block->prop = prop;
+        block->chunks->handle = *out;
+        block->chunks->tier = TIER_HOST;
+        heap_has_spilled = true;
+        *out = hand_out(block);
+    }
+    heap_unlock();
+    return rc;
+}
+
+CUresult vmm_retain(CUmemGenericAllocationHandle *out, void *addr)
+{
+    CUresult rc = CUDA_SUCCESS;
+
+    heap_lock();
+    struct mapping *mapping = mapping_at((uintptr_t)addr);
+    if (!mapping)
+        rc = cu.cuMemRetainAllocationHandle(out, addr);
+    else if (!mapping->programs || !out)
+        rc = CUDA_ERROR_INVALID_VALUE; /* as for any plain allocation */
+    else
+        *out = hand_out(mapping->block);
+    heap_unlock();
+    return rc;
+}
+
+CUresult vmm_release(CUmemGenericAllocationHandle handle)
+{
+    heap_lock();
+    struct block *block = map_get(&handles, handle);
+    if (block && --block->references == 0) {
+        map_remove(&handles, handle);
+        block_collect(block);
+    }
+    heap_unlock();
+    return block ? CUDA_SUCCESS : cu.cuMemRelease(handle);
+}
+
+CUresult vmm_properties(CUmemAllocationProp *out, CUmemGenericAllocationHandle handle)
+{
+    heap_lock();
+    struct block *block = map_get(&handles, handle);
+    if (block && out)
+        *out = block->prop;
+    heap_unlock();
+    if (!block)
+        return cu.cuMemGetAllocationPropertiesFromHandle(out, handle);
+    return out ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult vmm_expose(CUmemGenericAllocationHandle *handle)
+{
+    CUresult rc = CUDA_SUCCESS;
+
+    heap_lock();
+    struct block *block = map_get(&handles, *handle);
+    /* One of several chunks was not created exportable, which the driver would refuse too. */
+    if (block && block->count > 1) {
+        rc = CUDA_ERROR_INVALID_VALUE;
+    } else if (block) {
+        block_pin(block);
+        *handle = block->chunks->handle;
+    }
+    heap_unlock();
+    return rc;
+}
+
+CUresult vmm_map(CUdeviceptr addr, size_t bytes, size_t offset, CUmemGenericAllocationHandle handle,
+                 unsigned long long flags)
+{
+    struct mapping *mapping;
+    CUresult rc;
+
+    heap_lock();
+    struct block *block = map_get(&handles, handle);
+    if (!block)
+        rc = cu.cuMemMap(addr, bytes, offset, handle, flags);
+    else if (offset || flags || !bytes || bytes > block->size || (addr | bytes) % GRANULE)
+        rc = offset ? CUDA_ERROR_NOT_SUPPORTED : CUDA_ERROR_INVALID_VALUE;
+    else
+        rc = mapping_create_at(block, addr, bytes, &mapping);
+    heap_unlock();
+    return rc;
+}
+
+/* The first mapping of ours that meets a range; it advances *addr past that mapping. */
+static struct mapping *next_mapping(CUdeviceptr *addr, CUdeviceptr end)
+{
+    for (; *addr < end && *addr < ADDRESS_LIMIT; *addr = round_up(*addr + 1, GRANULE)) {
+        struct mapping *mapping = mapping_at(*addr);
+        if (mapping) {
+            *addr = mapping->addr + mapping->size;
+            return mapping;
+        }
+    }
+    return NULL;
+}
+
+static bool covers(CUdeviceptr addr, size_t bytes, const struct mapping *mapping)
+{
+    return addr <= mapping->addr && mapping->addr + mapping->size <= addr + bytes;
+}
+
+/* The driver sees chunks, so it would let the program unmap part of what it mapped, or what it
+ * never mapped. Checking the two ends is enough: a range lies in one reservation. */
+static bool may_name(CUdeviceptr addr, size_t bytes, bool whole)
+{
+    struct mapping *ends[] = {mapping_at(addr), mapping_at(addr + bytes - 1)};
+
+    for (int i = 0; i < 2; i++)
+        if (ends[i] && (!ends[i]->programs || (whole && !covers(addr, bytes, ends[i]))))
+            return false;
+    return true;
+}
+
+CUresult vmm_unmap(CUdeviceptr addr, size_t bytes)
+{
+    struct mapping *mapping;
+
+    heap_lock();
+    CUresult rc =
+        may_name(addr, bytes, true) ? cu.cuMemUnmap(addr, bytes) : CUDA_ERROR_INVALID_VALUE;
+    for (CUdeviceptr at = addr; rc == CUDA_SUCCESS && (mapping = next_mapping(&at, addr + bytes));)
+        mapping_destroy(mapping);
+    heap_unlock();
+    return rc;
+}
+
+static void note_access(struct mapping *mapping, const CUmemAccessDesc *access)
+{
+    card_set bit = card_bit(access->location.id);
+    card_set readers = access->flags & CU_MEM_ACCESS_FLAGS_PROT_READ ? bit : 0;
+    card_set writers = access->flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE ? bit : 0;
+
+    /* A move can restore only what cards were granted. */
+    if (access->location.type != CU_MEM_LOCATION_TYPE_DEVICE || !bit)
+        block_pin(mapping->block);
+    else
+        mapping_note_access(mapping, (mapping->readers & ~bit) | readers,
+                            (mapping->writers & ~bit) | writers);
+}
+
+CUresult vmm_set_access(CUdeviceptr addr, size_t bytes, const CUmemAccessDesc *access, size_t count)
+{
+    struct mapping *mapping;
+
+    heap_lock();
+    CUresult rc = may_name(addr, bytes, false) ? cu.cuMemSetAccess(addr, bytes, access, count)
+                                               : CUDA_ERROR_INVALID_VALUE;
+    for (CUdeviceptr at = addr;
+         rc == CUDA_SUCCESS && (mapping = next_mapping(&at, addr + bytes));) {
+        if (!covers(addr, bytes, mapping))
+            block_pin(mapping->block);
+        for (size_t i = 0; i < count; i++)
+            note_access(mapping, &access[i]);
+    }
+    heap_unlock();
+
+    refuse_request_ended();
+    if (rc == CUDA_SUCCESS && heap_has_spilled)
+        balance_at_wait();
+    return rc;
+}
+
+/* The lock keeps the driver from seeing the hole that a move makes. */
+CUresult vmm_get_access(unsigned long long *flags, const CUmemLocation *location, CUdeviceptr addr)
+{
+    heap_lock();
+    CUresult rc = cu.cuMemGetAccess(flags, location, addr);
+    heap_unlock();
+    return rc;
+}

@@ -1,0 +1,84 @@
+/* entry.h: turns rows of driver/table.h into exported entry points.
+ *
+ * A row's body is written as `body(arguments)`. It is one of:
+ *     a function or macro  gets `real`, the driver's own entry point, before the arguments
+ *     HEAP(function)       gets the arguments alone, and calls the driver itself
+ *     PASS                 calls the driver
+ * In a per-thread variant a null `stream` has become CU_STREAM_PER_THREAD. A blocking call that has
+ * such a variant gets its default stream in `stream`, though that is not among its arguments. */
+#ifndef OVERSPILL_HOOKS_ENTRY_H
+#define OVERSPILL_HOOKS_ENTRY_H
+
+#include "lib/cuda/alloc/heap.h"
+#include "lib/cuda/sync/gate.h"
+
+enum {
+    EARLY = 1 << 0,      /* the body runs even before cuInit, and in a forked child */
+    GATED = 1 << 1,      /* submits work, or must not overlap a move */
+    RETRIED = 1 << 2,    /* may run out of VRAM that eviction can free */
+    WAITS = 1 << 3,      /* the program expects to wait for the GPU here */
+    INTEROP = 1 << 4,    /* opens a way to memory that does not pass the gate */
+    LAUNCHES = 1 << 5,   /* a job that never waits gets its chance to move memory here */
+    WHOLE_CARD = 1 << 6, /* the wait is for all of a context's work */
+};
+
+enum stage_of_life { LIFE_UNSTARTED, LIFE_RUNNING, LIFE_FORKED };
+extern _Atomic enum stage_of_life entry_life;
+
+/* Starts the heap, once. */
+void entry_start(void);
+/* Starts it if the driver was initialised by a route that we did not see. */
+bool entry_catch_up(void);
+void entry_before(unsigned flags);
+void entry_after(unsigned flags, CUresult rc);
+
+#define EXPORT __attribute__((visibility("default")))
+#define REAL(name) __typeof__(cu.name) real
+#define UNPACK(...) __VA_ARGS__
+#define APPLY(body, ...) body(__VA_ARGS__)
+#define PASS(real, ...) real(__VA_ARGS__)
+#define HEAP(function) function WITHOUT_REAL
+#define WITHOUT_REAL(real, ...) (__VA_ARGS__)
+
+#define STREAM_ALONE(per_thread)
+#define STREAM_PTSZ_INDIRECT(per_thread)
+#define STREAM_PTSZ(per_thread) stream = per_thread && !stream ? CU_STREAM_PER_THREAD : stream
+#define STREAM_PTDS(per_thread) \
+    CUstream stream = per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY
+
+#define ENTRY(name, per_thread, twin, flags, params, args, expression) \
+    EXPORT CUresult name params                                        \
+    {                                                                  \
+        bool running = entry_life == LIFE_RUNNING;                     \
+        if (!running && !driver_load(true))                            \
+            return CUDA_ERROR_NO_DEVICE;                               \
+        REAL(name) = cu.name;                                          \
+        if (!real)                                                     \
+            return CUDA_ERROR_NOT_SUPPORTED;                           \
+        if (!running && !((flags)&EARLY) && !entry_catch_up())         \
+            return real args;                                          \
+        STREAM_##twin(per_thread);                                     \
+        CUresult rc;                                                   \
+        unsigned attempt = 0;                                          \
+        if ((flags) & (INTEROP | LAUNCHES))                            \
+            entry_before(flags);                                       \
+        do {                                                           \
+            if ((flags)&GATED)                                         \
+                gate_enter();                                          \
+            rc = expression;                                           \
+            if ((flags)&GATED)                                         \
+                gate_leave();                                          \
+        } while ((flags)&RETRIED && rc == CUDA_ERROR_OUT_OF_MEMORY &&  \
+                 heap_make_room(CURRENT_CARD, attempt++));             \
+        if ((flags)&WAITS || rc == CUDA_ERROR_ILLEGAL_ADDRESS)         \
+            entry_after(flags, rc);                                    \
+        return rc;                                                     \
+    }
+
+#define ENTRIES(name, twin, flags, params, args, expression) \
+    WITH_TWIN_##twin(ENTRY, name, twin, flags, params, args, expression)
+
+#define DEFINE_HOOK(name, twin, since, flags, params, args, body) \
+    ENTRIES(name, twin, flags, params, args, APPLY(body, real, UNPACK args))
+
+#endif

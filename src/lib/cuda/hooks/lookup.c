@@ -1,0 +1,167 @@
+/* The ways in other than linking: dlsym and cuGetProcAddress. The driver is always asked first, and
+ * the hook is chosen by its answer, so we never offer a function or a version that it lacks. */
+#include <ctype.h>
+#include <dlfcn.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "lib/cuda/hooks/cublas/blas.h"
+#include "lib/cuda/hooks/entry.h"
+#include "lib/cuda/hooks/trampoline.h"
+#include "lib/cuda/sync/caller.h"
+
+#define PER_THREAD_SINCE 7000
+
+#define DECLARE(name, per_thread, params) EXPORT CUresult name params;
+#define DECLARE_BOTH(name, twin, since, flags, params, ...) WITH_TWIN_##twin(DECLARE, name, params)
+ALL_HOOKS(DECLARE_BOTH)
+
+static const struct hook {
+    const char *symbol;
+    void *ours;
+    int since;
+    bool per_thread;
+} hooks[] = {
+#define ROW(name, per_thread, since) {#name, (void *)name, since, per_thread},
+#define ROWS(name, twin, since, ...) WITH_TWIN_##twin(ROW, name, since)
+    ALL_HOOKS(ROWS)};
+
+#define EACH_HOOK(hook) \
+    for (const struct hook *hook = hooks; hook < hooks + sizeof hooks / sizeof *hooks; hook++)
+
+/* No name has an underscore but before its version or per-thread suffix. */
+static bool same_base(const char *symbol, const char *base)
+{
+    size_t length = strcspn(symbol, "_");
+
+    return strncmp(symbol, base, length) == 0 && !base[length];
+}
+
+static void *driver_answer(const char *base, int version, uint64_t flags)
+{
+    void *found = NULL;
+
+    return cu.cuGetProcAddress && cu.cuGetProcAddress(base, &found, version, flags) == CUDA_SUCCESS
+               ? found
+               : NULL;
+}
+
+static bool driver_is_newer(void)
+{
+    int version = 0;
+
+    return cu.cuDriverGetVersion && cu.cuDriverGetVersion(&version) == CUDA_SUCCESS &&
+           version > TABLE_VERSION;
+}
+
+/* A driver need not hand out the addresses of its exported symbols, so it is also asked for each
+ * version that we know. */
+static bool is_behind(const struct hook *hook, const char *base, const void *real)
+{
+    int since = hook->per_thread && hook->since < PER_THREAD_SINCE ? PER_THREAD_SINCE : hook->since;
+    uint64_t flags = hook->per_thread ? CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM
+                                      : CU_GET_PROC_ADDRESS_LEGACY_STREAM;
+
+    return real == driver_dlsym(cu.library, hook->symbol) ||
+           real == driver_answer(base, since, flags);
+}
+
+static void *substitute(const char *base, int version, uint64_t flags, void *real)
+{
+    const struct hook *best = NULL;
+
+    /* Two rows can share an address; the newest that was asked for has the caller's signature. */
+    EACH_HOOK (hook) {
+        if (same_base(hook->symbol, base) && hook->since <= version &&
+            (!hook->per_thread || flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM) &&
+            (!best || hook->since >= best->since) && is_behind(hook, base, real))
+            best = hook;
+    }
+    (void)dlerror();
+    if (best)
+        return best->ours;
+    if (version > TABLE_VERSION && real != driver_answer(base, TABLE_VERSION, flags))
+        return trampoline_to(real);
+    return real;
+}
+
+static CUresult substituted(CUresult rc, const char *name, void **out, int version, uint64_t flags)
+{
+    if (rc == CUDA_SUCCESS && *out)
+        *out = substitute(name, version, flags, *out);
+    return rc;
+}
+
+#define PROC_ADDRESS(real, ...) substituted(real(__VA_ARGS__), name, out, version, flags)
+
+static CUresult init(REAL(cuInit), unsigned flags)
+{
+    entry_start();
+    return real(flags);
+}
+
+LOOKUP_HOOKS(DEFINE_HOOK)
+
+static const struct hook *hook_named(const char *name)
+{
+    EACH_HOOK (hook) {
+        if (strcmp(hook->symbol, name) == 0)
+            return hook;
+    }
+    return NULL;
+}
+
+static bool in_driver(const void *address)
+{
+    return strncmp(caller_file_of(address), "libcuda.", strlen("libcuda.")) == 0;
+}
+
+/* A name that the driver of TABLE_VERSION did not know. */
+static bool is_newer(const char *name)
+{
+    char base[128];
+
+    (void)snprintf(base, sizeof base, "%.*s", (int)strcspn(name, "_"), name);
+    return driver_is_newer() && !driver_answer(base, TABLE_VERSION, 0);
+}
+
+static void *driver_symbol(const char *name, const struct hook *hook, void *found)
+{
+    if (!driver_load(false))
+        return hook && found == hook->ours ? NULL : found;
+
+    void *real = driver_dlsym(cu.library, name);
+    if (hook && found == hook->ours)
+        return real ? found : NULL;
+    if (found != real)
+        return found;
+    if (hook)
+        return hook->ours;
+    return is_newer(name) ? trampoline_to(found) : found;
+}
+
+struct answer {
+    void *address;
+    bool given; /* if not, the C library's dlsym answers */
+};
+
+/* Called by our dlsym, for names that begin with "cu". */
+struct answer lookup_symbol(void *handle, const char *name, const void *caller);
+struct answer lookup_symbol(void *handle, const char *name, const void *caller)
+{
+    bool blas = blas_is_hooked(name);
+    if (!blas && (!isupper((unsigned char)name[2]) || in_driver(caller)))
+        return (struct answer){0};
+
+    void *found = driver_dlsym(handle, name);
+    if (!found)
+        return (struct answer){0};
+
+    void *chosen = blas ? blas_hook_for(name, found) : driver_symbol(name, hook_named(name), found);
+    /* Only our own export has this name. A look-up that fails leaves dlerror as callers expect. */
+    if (!chosen)
+        (void)driver_dlsym(RTLD_NEXT, name);
+    else
+        (void)dlerror();
+    return (struct answer){chosen, chosen != found};
+}

@@ -1,0 +1,184 @@
+/* The hooks for copies and memsets. Nearly all go straight to the driver. */
+#include "lib/cuda/emulate/copy.h"
+#include "lib/cuda/hooks/entry.h"
+
+static struct operand any(CUdeviceptr addr)
+{
+    return (struct operand){.type = CU_MEMORYTYPE_UNIFIED, .addr = addr};
+}
+
+static struct operand peer(CUdeviceptr addr, CUcontext context)
+{
+    return (struct operand){.type = CU_MEMORYTYPE_DEVICE, .addr = addr, .context = context};
+}
+
+static struct operand device(CUdeviceptr addr)
+{
+    return peer(addr, NULL);
+}
+
+static struct operand host(const void *addr)
+{
+    return (struct operand){.type = CU_MEMORYTYPE_HOST, .addr = (uintptr_t)addr};
+}
+
+static struct operand array(CUarray handle, size_t offset)
+{
+    return (struct operand){.type = CU_MEMORYTYPE_ARRAY, .array = handle, .x = offset};
+}
+
+static struct transfer line(struct operand dst, struct operand src, size_t bytes)
+{
+    return (struct transfer){.dst = dst, .src = src, .width = bytes, .height = 1, .depth = 1};
+}
+
+#define SAME(field) .field = copy->field
+#define SAME_SIDE(side)                                                            \
+    SAME(side##XInBytes), SAME(side##Y), SAME(side##MemoryType), SAME(side##Host), \
+        SAME(side##Device), SAME(side##Array), SAME(side##Pitch)
+
+static struct transfer plane(const CUDA_MEMCPY2D *copy)
+{
+    return transfer_of(copy ? &(CUDA_MEMCPY3D){SAME_SIDE(dst), SAME_SIDE(src), SAME(WidthInBytes),
+                                               SAME(Height), .Depth = 1}
+                            : NULL);
+}
+
+#define BLOCKING_PTDS true
+#define BLOCKING_PTSZ false
+
+#define DEFINE_TRANSFER(name, twin, since, flags, params, args, description)                   \
+    ENTRIES(name, twin, flags, params, args, __extension__({                                   \
+                struct transfer transfer;                                                      \
+                split_watching() && (transfer = description, split_inspect(&transfer, stream)) \
+                    ? split_submit(transfer, stream, BLOCKING_##twin)                          \
+                    : real args;                                                               \
+            }))
+
+TRANSFER_HOOKS(DEFINE_TRANSFER)
+
+/* If any copy of a batch needs splitting, all are submitted one by one, which keeps at least the
+ * order that a batch promises. A source that is valid only during the call is waited for. */
+struct lines {
+    const CUdeviceptr *dsts, *srcs;
+    const size_t *sizes;
+    size_t count;
+};
+
+static struct transfer line_of(struct lines lines, size_t i)
+{
+    return line(any(lines.dsts[i]), any(lines.srcs[i]), lines.sizes[i]);
+}
+
+static bool lines_need_splitting(struct lines lines, CUstream stream)
+{
+    bool needed = false;
+
+    if (split_watching() && lines.dsts && lines.srcs && lines.sizes)
+        for (size_t i = 0; i < lines.count; i++) {
+            struct transfer transfer = line_of(lines, i);
+            needed |= split_inspect(&transfer, stream);
+        }
+    return needed;
+}
+
+static CUresult submit_lines(struct lines lines, const CUmemcpyAttributes *attributes,
+                             size_t attribute_count, size_t *failed, CUstream stream)
+{
+    for (size_t i = 0; i < lines.count; i++) {
+        CUresult rc =
+            lines.sizes[i] ? split_submit(line_of(lines, i), stream, false) : CUDA_SUCCESS;
+        if (rc != CUDA_SUCCESS) {
+            if (failed)
+                *failed = i;
+            return rc;
+        }
+    }
+    for (size_t i = 0; attributes && i < attribute_count; i++)
+        if (attributes[i].srcAccessOrder == CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL)
+            return cu.cuStreamSynchronize(stream);
+    return CUDA_SUCCESS;
+}
+
+static CUresult copy_lines(REAL(cuMemcpyBatchAsync), CUdeviceptr *dsts, CUdeviceptr *srcs,
+                           size_t *sizes, size_t count, CUmemcpyAttributes *attributes,
+                           size_t *starts, size_t attribute_count, size_t *failed, CUstream stream)
+{
+    struct lines lines = {dsts, srcs, sizes, count};
+
+    if (lines_need_splitting(lines, stream))
+        return submit_lines(lines, attributes, attribute_count, failed, stream);
+    return real(dsts, srcs, sizes, count, attributes, starts, attribute_count, failed, stream);
+}
+
+static CUresult copy_lines_v2(REAL(cuMemcpyBatchAsync_v2), CUdeviceptr *dsts, CUdeviceptr *srcs,
+                              size_t *sizes, size_t count, CUmemcpyAttributes *attributes,
+                              size_t *starts, size_t attribute_count, CUstream stream)
+{
+    struct lines lines = {dsts, srcs, sizes, count};
+
+    if (lines_need_splitting(lines, stream))
+        return submit_lines(lines, attributes, attribute_count, NULL, stream);
+    return real(dsts, srcs, sizes, count, attributes, starts, attribute_count, stream);
+}
+
+static struct operand box_side(const CUDA_MEMCPY3D_BATCH_OP *op, const CUmemcpy3DOperand *side)
+{
+    struct operand operand = any(side->op.ptr.ptr);
+
+    operand.pitch = side->op.ptr.rowLength ? side->op.ptr.rowLength : op->extent.width;
+    operand.slice =
+        operand.pitch * (side->op.ptr.layerHeight ? side->op.ptr.layerHeight : op->extent.height);
+    return operand;
+}
+
+/* Empty for a copy with an array, which counts in that array's elements and is never split. */
+static struct transfer box_of(const CUDA_MEMCPY3D_BATCH_OP *op)
+{
+    if (op->src.type != CU_MEMCPY_OPERAND_TYPE_POINTER ||
+        op->dst.type != CU_MEMCPY_OPERAND_TYPE_POINTER)
+        return (struct transfer){0};
+    return (struct transfer){.dst = box_side(op, &op->dst),
+                             .src = box_side(op, &op->src),
+                             .width = op->extent.width,
+                             .height = op->extent.height,
+                             .depth = op->extent.depth};
+}
+
+/* Exactly one of the two entry points is given. Runs of plain copies stay batches. */
+static CUresult submit_boxes(__typeof__(cu.cuMemcpy3DBatchAsync) first,
+                             __typeof__(cu.cuMemcpy3DBatchAsync_v2) second, size_t count,
+                             CUDA_MEMCPY3D_BATCH_OP *ops, size_t *failed, unsigned long long flags,
+                             CUstream stream)
+{
+    size_t start = 0;
+
+    for (size_t i = 0; ops && i < count && split_watching(); i++) {
+        struct transfer box = box_of(&ops[i]);
+        if (!split_inspect(&box, stream))
+            continue;
+
+        CUresult rc = CUDA_SUCCESS;
+        if (i > start)
+            rc = first ? first(i - start, ops + start, failed, flags, stream)
+                       : second(i - start, ops + start, flags, stream);
+        if (rc == CUDA_SUCCESS)
+            rc = split_submit(box, stream, false);
+        if (rc == CUDA_SUCCESS &&
+            ops[i].srcAccessOrder == CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL)
+            rc = cu.cuStreamSynchronize(stream);
+        if (rc != CUDA_SUCCESS && failed)
+            *failed = SIZE_MAX; /* no one copy is to blame */
+        start = i + 1;
+        if (rc != CUDA_SUCCESS || start == count)
+            return rc;
+    }
+    ops = start ? ops + start : ops;
+    return first ? first(count - start, ops, failed, flags, stream)
+                 : second(count - start, ops, flags, stream);
+}
+
+#define copy_boxes(real, ...) submit_boxes(real, NULL, __VA_ARGS__)
+#define copy_boxes_v2(real, count, ops, ...) submit_boxes(NULL, real, count, ops, NULL, __VA_ARGS__)
+
+BATCH_HOOKS(DEFINE_HOOK)

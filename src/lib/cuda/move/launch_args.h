@@ -1,0 +1,23 @@
+/* arguments.h: finds the pointers in a kernel launch. Every call needs the heap lock.
+ *
+ * The driver states where each argument lies, but not its type, so any aligned word that points
+ * into our memory counts. Unset slots of a struct can hold stale ones: they are only hints. */
+#ifndef OVERSPILL_ARGUMENTS_H
+#define OVERSPILL_ARGUMENTS_H
+
+#include "lib/cuda/move/heat.h"
+#include "lib/cuda/move/traffic.h"
+
+struct arguments {
+    struct policy_reach reach;
+    size_t count;
+    CUdeviceptr pointers[MAX_POINTERS];
+};
+
+/* Where the driver cannot describe the function, only `extra` is read. */
+void arguments_scan(const struct launch *launch, struct arguments *out);
+
+/* Drops what is known of each function. */
+void arguments_forget(void);
+
+#endif

@@ -1,0 +1,140 @@
+#include "lib/cuda/stage/stage.h"
+
+#include "base/say.h"
+#include "lib/cuda/emulate/copy.h"
+#include "lib/cuda/move/heat.h"
+
+enum direction { INWARD, OUTWARD };
+
+/* Null during a capture, whose graph would keep the buffer's address, and for a stream of another
+ * context, in which our events cannot be recorded. */
+static struct buffer *buffer_for(CUstream stream)
+{
+    unsigned capture;
+    CUcontext current, owner;
+    if (cu.cuStreamIsCapturing(stream, &capture) != CUDA_SUCCESS ||
+        capture != CU_STREAM_CAPTURE_STATUS_NONE || cu.cuCtxGetCurrent(&current) != CUDA_SUCCESS ||
+        cu.cuStreamGetCtx(stream, &owner) != CUDA_SUCCESS || owner != current)
+        return NULL;
+    return buffer_of(current);
+}
+
+/* Where a footprint has gaps, they are taken to be spilled as much as the rest. */
+static uint64_t spilled_bytes(const struct footprint *footprint)
+{
+    if (!footprint->bytes)
+        return 0;
+    double share = (double)footprint->bytes / (double)footprint->span;
+    return (uint64_t)((double)heap_spilled_bytes(footprint->start, footprint->span) * share);
+}
+
+static CUresult copy_plane(CUdeviceptr dst, CUdeviceptr src, const struct footprint *shape,
+                           CUstream stream)
+{
+    if (split_copy(dst, shape->pitch, src, shape->pitch, shape->width, shape->height, stream) ==
+        CUDA_SUCCESS)
+        return CUDA_SUCCESS;
+    /* The driver may refuse a pitch that it did not choose itself. */
+    CUresult rc = CUDA_SUCCESS;
+    for (uint64_t at = 0; at < shape->height * shape->pitch && rc == CUDA_SUCCESS;
+         at += shape->pitch)
+        rc = DRIVER_INSIST(
+            split_copy(dst + at, shape->width, src + at, shape->width, shape->width, 1, stream));
+    return rc;
+}
+
+/* The copy keeps the leading dimension and the stride, so cuBLAS sees the very same problem. */
+static bool copy(const struct staging *staging, enum operand_name name, enum direction direction)
+{
+    const struct plan_operand *operand = &staging->plan.operand[name];
+    const struct footprint *footprint = &operand->footprint;
+    for (uint64_t plane = 0; plane < footprint->planes; plane++) {
+        CUdeviceptr home = footprint->start + plane * footprint->slice;
+        CUdeviceptr slot = staging->lease.addr + operand->offset + plane * footprint->slice;
+        if (copy_plane(direction == INWARD ? slot : home, direction == INWARD ? home : slot,
+                       footprint, staging->stream) != CUDA_SUCCESS)
+            return false;
+    }
+    heap_count(LEDGER_STAGED_BYTES, operand->spilled);
+    return true;
+}
+
+static void lease_buffer(struct staging *staging, struct buffer *buffer)
+{
+    struct plan *plan = &staging->plan;
+    plan_choose(plan, buffer_limit(buffer));
+    uint64_t longest = buffer_grow(buffer, plan->bytes);
+    if (plan->bytes > longest)
+        plan_choose(plan, longest);
+    if (plan->bytes && !buffer_lend(buffer, plan->bytes, staging->stream, &staging->lease))
+        plan_choose(plan, 0);
+}
+
+static void *pointer_for(const struct staging *staging, enum operand_name described_by,
+                         uint64_t addr)
+{
+    const struct plan_operand *operand = &staging->plan.operand[described_by];
+    if (operand->staged)
+        addr += staging->lease.addr + operand->offset - operand->footprint.start;
+    return (void *)addr;
+}
+
+static void report_heat(const struct plan *plan, uint64_t capacity)
+{
+    for (int i = 0; i < OPERANDS; i++) {
+        const struct footprint *footprint = &plan->operand[i].footprint;
+        if (!footprint->bytes)
+            continue;
+        /* Heat has no gaps, so that of a sparse operand is spread over its span. */
+        uint64_t traffic = plan_heat(plan, i, capacity) * footprint->bytes;
+        if (traffic >= footprint->span / 2)
+            heat_range(footprint->start, footprint->span,
+                       (traffic + footprint->span / 2) / footprint->span);
+        else
+            heat_range(footprint->start, traffic, 1);
+    }
+}
+
+bool stage_begin(struct staging *staging, const struct product *product, CUstream stream)
+{
+    struct plan *plan = &staging->plan;
+    struct buffer *buffer = plan_start(plan, product) ? buffer_for(stream) : NULL;
+    if (!buffer)
+        return false;
+
+    staging->stream = stream;
+    for (int i = 0; i < OPERANDS; i++)
+        plan->operand[i].spilled = spilled_bytes(&plan->operand[i].footprint);
+    lease_buffer(staging, buffer);
+    for (int i = 0; i < OPERANDS; i++)
+        if (plan->operand[i].staged && (i != OPERAND_D || plan->reads_output))
+            plan->operand[i].staged = copy(staging, i, INWARD);
+
+    const enum operand_name described_by[OPERANDS] = {
+        OPERAND_A, plan->b_is_a ? OPERAND_A : OPERAND_B, plan->in_place ? OPERAND_D : OPERAND_C,
+        OPERAND_D};
+    for (int i = 0; i < OPERANDS; i++)
+        staging->pointer[i] = pointer_for(staging, described_by[i], product->operand[i].addr);
+
+    report_heat(plan, buffer_limit(buffer));
+    heat_mute(true);
+    return true;
+}
+
+bool stage_end(struct staging *staging, bool submitted)
+{
+    heat_mute(false);
+    bool whole =
+        !submitted || !staging->plan.operand[OPERAND_D].staged || copy(staging, OPERAND_D, OUTWARD);
+    if (staging->plan.bytes)
+        buffer_return(&staging->lease, staging->stream);
+    if (!whole)
+        say("the driver refused to copy the result of a matrix product back to spilled memory, so "
+            "the product failed. If this keeps happening, run the job with --policy spill.");
+    return whole;
+}
+
+void stage_context_ended(CUcontext context)
+{
+    buffer_forget(context);
+}

@@ -1,0 +1,435 @@
+/* A process keeps an account in the ledger of each `overspill run` that it is under, and a take
+ * must fit them all. The first account is the innermost. */
+#include "lib/process/ledger.h"
+
+#include "base/say.h"
+#include "base/system.h"
+#include "base/text.h"
+#include "job/machine/guard.h"
+#include "job/machine/visible.h"
+#include "job/output/messages.h"
+#include "job/output/summary.h"
+#include "lib/process/plain.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+/* Lines that a job prints once, after those of enum ledger_notice. */
+enum { LINE_CARDS_CHOSEN = 32, LINE_SHORTAGE };
+
+/* How long a refusal is taken to explain an out-of-memory error. */
+enum { REFUSAL_MS = 1000 };
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+static struct {
+    struct ledger_settings settings;
+    bool plain;
+    int depth; /* 0 before ledger_join, and again in a forked child */
+    struct account accounts[JOB_DEPTH];
+    struct guard guard;
+    struct known_card {
+        bool known;
+        struct card_identity identity;
+        enum policy policy;
+    } cards[LEDGER_CARDS];
+    struct room refusal;
+    uint64_t refusal_ms;
+} self;
+
+#define EACH_ACCOUNT(account) \
+    for (struct account *account = self.accounts; account < self.accounts + self.depth; account++)
+
+/* A forked child holds none of its parent's memory, and must not write to its parent's slot. */
+static void forget_in_child(void)
+{
+    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    EACH_ACCOUNT(account)
+    job_close(&account->job);
+    guard_close(&self.guard);
+    plain_forget();
+    memset(&self, 0, sizeof self);
+}
+
+static struct snapshot *take_snapshot(void)
+{
+    pthread_mutex_lock(&lock);
+    struct snapshot *snapshot = job_snapshot(&self.accounts[0].job);
+    pthread_mutex_unlock(&lock);
+    return snapshot;
+}
+
+/* A destructor runs after the program's exit handlers, which may still use the GPU. */
+__attribute__((destructor)) static void note_exit(void)
+{
+    EACH_ACCOUNT(account)
+    account->slot->exited = true;
+    if (!self.plain)
+        return;
+    /* A program may call exit from a signal handler, on a thread that holds the lock. */
+    struct timespec deadline = {.tv_sec = time(NULL) + 2};
+    if (pthread_mutex_timedlock(&lock, &deadline) != 0)
+        return;
+    struct account account = self.accounts[0];
+    pthread_mutex_unlock(&lock);
+    plain_end(&account, self.settings.quiet);
+}
+
+static void open_own_account(struct job job, const struct options *options, const char *command)
+{
+    struct account *account = &self.accounts[0];
+
+    if (!account_open(account, job, command)) {
+        if (!options->quiet)
+            say("the job's shared figures are damaged or full, so process %d keeps to the limits "
+                "by itself",
+                getpid());
+        job_close(&job);
+        account_open(account, job_create(random_number(), options, command), command);
+    }
+    /* A launcher may have given this process lower limits, but cannot raise the job's. */
+    if (options->text[OPTION_RAM])
+        account->ram_limit = MIN(account->ram_limit, options_ram_limit(options));
+    if (options->text[OPTION_VRAM])
+        account->process_cap = (struct vram_cap){true, options->vram};
+    self.depth = 1;
+}
+
+static void open_accounts(const struct options *options)
+{
+    struct job_address addresses[JOB_DEPTH];
+    int count = job_addresses(addresses);
+    char command[256];
+    struct job job;
+
+    text_command_of(command, sizeof command, getpid());
+    self.plain = count == 0;
+    job = self.plain ? plain_job(options) : job_find_or_create(addresses[0], options, command);
+    open_own_account(job, options, command);
+    for (int i = 1; i < count; i++) {
+        if (!job_find(addresses[i], &job))
+            continue;
+        if (account_open(&self.accounts[self.depth], job, command))
+            self.depth++;
+        else
+            job_close(&job);
+    }
+}
+
+static bool first_to_say(unsigned line)
+{
+    return self.depth && !self.settings.quiet && account_first(&self.accounts[0], line);
+}
+
+struct ledger_settings ledger_join(void)
+{
+    static bool watching_forks;
+    char chosen[2048] = "";
+
+    if (self.depth)
+        return self.settings;
+    struct options options = options_read(NULL);
+    if (options.text[OPTION_GPU] && !gpus_select(options.text[OPTION_GPU], chosen, sizeof chosen))
+        options_refuse(&options, OPTION_GPU, chosen);
+    if (!watching_forks)
+        watching_forks = pthread_atfork(NULL, NULL, forget_in_child) == 0;
+
+    pthread_mutex_lock(&lock);
+    self.settings = (struct ledger_settings){options.policy, options.advertise, options.quiet};
+    open_accounts(&options);
+    if (chosen[0] && first_to_say(LINE_CARDS_CHOSEN))
+        say("%s", chosen);
+    pthread_mutex_unlock(&lock);
+    if (self.plain)
+        plain_start(&self.accounts[0], &options, take_snapshot);
+    return self.settings;
+}
+
+static int add_card(const struct card_identity *identity)
+{
+    for (int card = 0; card < LEDGER_CARDS; card++)
+        if (self.cards[card].known &&
+            memcmp(self.cards[card].identity.uuid, identity->uuid, 16) == 0)
+            return card;
+
+    /* The ledger's own number is free here too, unless the ledger is damaged. */
+    int card = self.depth ? account_card_entry(&self.accounts[0], identity) : 0;
+    for (int tries = 0; tries < LEDGER_CARDS && self.cards[card].known; tries++)
+        card = (card + 1) % LEDGER_CARDS;
+    if (self.cards[card].known)
+        return card;
+    self.cards[card] = (struct known_card){true, *identity, self.settings.policy};
+    EACH_ACCOUNT(account)
+    account_add_card(account, card, account_card_entry(account, identity), identity);
+    return card;
+}
+
+int ledger_card(const unsigned char uuid[16], int ordinal, const char *name, uint64_t total_bytes)
+{
+    struct card_identity identity = {.ordinal = ordinal, .total_bytes = total_bytes};
+
+    memcpy(identity.uuid, uuid, sizeof identity.uuid);
+    (void)snprintf(identity.name, sizeof identity.name, "%s", name);
+    pthread_mutex_lock(&lock);
+    int card = add_card(&identity);
+    pthread_mutex_unlock(&lock);
+    return card;
+}
+
+/* The caller holds the lock. The outermost job has the most processes. */
+static struct guard *informed_guard(void)
+{
+    if (self.depth && (!self.guard.open || self.guard.cgroup_count)) {
+        struct account *outermost = &self.accounts[self.depth - 1];
+        self.guard.held_by_siblings =
+            account_held(outermost, TIER_RAM, 0) - outermost->held[TIER_RAM];
+    }
+    return &self.guard;
+}
+
+static bool take(enum tier tier, int card, uint64_t bytes)
+{
+    int taken = 0;
+
+    if (bytes >= LEDGER_MOST_BYTES)
+        return false;
+    pthread_mutex_lock(&lock);
+    while (taken < self.depth && account_take(&self.accounts[taken], tier, card, bytes))
+        taken++;
+    bool granted = taken == self.depth;
+    if (tier == TIER_RAM && !granted)
+        self.refusal = (struct room){SHORTAGE_RAM_BUDGET, self.accounts[taken].ram_limit, 0};
+    else if (tier == TIER_RAM)
+        granted = guard_take(informed_guard(), bytes, &self.refusal);
+    if (tier == TIER_RAM)
+        self.refusal_ms = granted ? 0 : clock_ms(CLOCK_MONOTONIC);
+    while (taken--) {
+        if (granted)
+            account_raise_peaks(&self.accounts[taken], card);
+        else
+            account_give(&self.accounts[taken], tier, card, bytes);
+    }
+    pthread_mutex_unlock(&lock);
+    return granted;
+}
+
+static void give(enum tier tier, int card, uint64_t bytes)
+{
+    pthread_mutex_lock(&lock);
+    EACH_ACCOUNT(account)
+    account_give(account, tier, card, bytes);
+    if (tier == TIER_RAM)
+        guard_give(&self.guard, bytes);
+    pthread_mutex_unlock(&lock);
+}
+
+static uint64_t lowest_limit(enum tier tier, int card)
+{
+    uint64_t lowest = NO_LIMIT;
+
+    pthread_mutex_lock(&lock);
+    EACH_ACCOUNT(account)
+    lowest = MIN(lowest, account_limit(account, tier, card));
+    pthread_mutex_unlock(&lock);
+    return lowest;
+}
+
+/* The caller holds the lock. Exact if below `wanted`. Sets *tightest to the account that has the
+ * least, if any has a limit. */
+static uint64_t least_room(enum tier tier, int card, uint64_t wanted, struct account **tightest)
+{
+    uint64_t least = NO_LIMIT;
+
+    EACH_ACCOUNT(account)
+    {
+        uint64_t room = account_room(account, tier, card, wanted);
+        if (room < least) {
+            least = room;
+            *tightest = account;
+        }
+    }
+    return least;
+}
+
+bool ledger_take_vram(int card, uint64_t bytes)
+{
+    return take(TIER_VRAM, card, bytes);
+}
+
+void ledger_give_vram(int card, uint64_t bytes)
+{
+    give(TIER_VRAM, card, bytes);
+}
+
+uint64_t ledger_vram_limit(int card)
+{
+    return lowest_limit(TIER_VRAM, card);
+}
+
+static uint64_t vram_room(int card, uint64_t wanted)
+{
+    struct account *tightest;
+
+    pthread_mutex_lock(&lock);
+    uint64_t room = least_room(TIER_VRAM, card, wanted, &tightest);
+    pthread_mutex_unlock(&lock);
+    return room;
+}
+
+uint64_t ledger_vram_room(int card)
+{
+    return vram_room(card, NO_LIMIT);
+}
+
+bool ledger_vram_fits(int card, uint64_t bytes)
+{
+    return vram_room(card, bytes) >= bytes;
+}
+
+bool ledger_take_ram(int card, uint64_t bytes)
+{
+    return take(TIER_RAM, card, bytes);
+}
+
+void ledger_ram_settled(uint64_t bytes)
+{
+    pthread_mutex_lock(&lock);
+    guard_settled(&self.guard, bytes);
+    pthread_mutex_unlock(&lock);
+}
+
+void ledger_give_ram(int card, uint64_t bytes)
+{
+    give(TIER_RAM, card, bytes);
+}
+
+uint64_t ledger_ram_limit(void)
+{
+    return lowest_limit(TIER_RAM, 0);
+}
+
+uint64_t ledger_ram_room(void)
+{
+    struct account *tightest;
+
+    pthread_mutex_lock(&lock);
+    uint64_t budget = least_room(TIER_RAM, 0, NO_LIMIT, &tightest);
+    int64_t spare = guard_room(informed_guard()).bytes;
+    pthread_mutex_unlock(&lock);
+    return spare < 0 ? 0 : MIN(budget, (uint64_t)spare);
+}
+
+bool ledger_ram_fits(uint64_t bytes)
+{
+    struct account *tightest;
+
+    pthread_mutex_lock(&lock);
+    bool surely =
+        guard_has_credit(&self.guard, bytes) && least_room(TIER_RAM, 0, bytes, &tightest) >= bytes;
+    pthread_mutex_unlock(&lock);
+    return surely || ledger_ram_room() >= bytes;
+}
+
+void ledger_out_of_memory(int card, uint64_t request, uint64_t ram_needed)
+{
+    struct account *tightest = self.accounts;
+    struct room hit = {.cause = SHORTAGE_DRIVER};
+
+    pthread_mutex_lock(&lock);
+    uint64_t budget = least_room(TIER_RAM, card, NO_LIMIT, &tightest);
+    struct room machine = guard_room(informed_guard());
+    uint64_t spare = MAX(machine.bytes, 0);
+    /* With --ram 0 nothing can spill either, but there the budget is the cause. */
+    if (self.settings.policy == POLICY_OFF ||
+        (self.cards[card].policy == POLICY_OFF && tightest->ram_limit))
+        hit.cause = SHORTAGE_POLICY_OFF;
+    else if (ram_needed > budget)
+        hit = (struct room){SHORTAGE_RAM_BUDGET, tightest->ram_limit, 0};
+    else if (ram_needed > spare)
+        hit = machine;
+    else if (ram_needed && clock_ms(CLOCK_MONOTONIC) - self.refusal_ms < REFUSAL_MS)
+        hit = self.refusal; /* another process has made room since */
+
+    struct shortage shortage = {.cause = hit.cause,
+                                .card = card,
+                                .request = request,
+                                .ram_needed = ram_needed,
+                                .limit = hit.limit,
+                                .ram_spare = spare};
+    EACH_ACCOUNT(account)
+    account_note_shortage(account, shortage);
+    if (hit.cause != SHORTAGE_POLICY_OFF && first_to_say(LINE_SHORTAGE + hit.cause)) {
+        shortage.spilled = account_held(tightest, TIER_RAM, card);
+        say_shortage(&shortage, tightest != self.accounts);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+void ledger_card_full(int card)
+{
+    pthread_mutex_lock(&lock);
+    struct card_identity identity = self.cards[card].identity;
+    EACH_ACCOUNT(account)
+    account_note_shortage(account, (struct shortage){.cause = SHORTAGE_CARD_FULL, .card = card});
+    bool first = first_to_say(LINE_SHORTAGE + SHORTAGE_CARD_FULL);
+    pthread_mutex_unlock(&lock);
+    if (first)
+        say_card_full(&identity);
+}
+
+void ledger_count(int card, enum ledger_counter counter, uint64_t amount)
+{
+    EACH_ACCOUNT(account)
+    account_count(account, card, counter, amount);
+}
+
+void ledger_note_policy(int card, enum policy in_effect)
+{
+    pthread_mutex_lock(&lock);
+    self.cards[card].policy = in_effect;
+    EACH_ACCOUNT(account)
+    account_note_policy(account, card, in_effect);
+    pthread_mutex_unlock(&lock);
+}
+
+bool ledger_first(enum ledger_notice notice)
+{
+    return first_to_say(notice);
+}
+
+size_t overspill_stats(char *json, size_t size)
+{
+    struct usage usage = {0};
+    char text[1024] = "";
+
+    pthread_mutex_lock(&lock);
+    bool started = self.depth > 0;
+    enum policy policy = self.settings.policy;
+    for (int card = 0; card < LEDGER_CARDS; card++)
+        if (self.cards[card].known)
+            policy = MIN(policy, self.cards[card].policy);
+    pthread_mutex_unlock(&lock);
+    uint64_t ram_limit = ledger_ram_limit();
+    if (started) {
+        struct snapshot *snapshot = take_snapshot();
+        for (int i = 0; i < snapshot->process_count; i++)
+            if (snapshot->processes[i].running && snapshot->processes[i].pid == getpid())
+                usage = snapshot->processes[i].usage;
+        free(snapshot);
+    } else {
+        struct options options = options_read(NULL);
+        policy = options.policy;
+        ram_limit = options_ram_limit(&options);
+    }
+    FILE *out = fmemopen(text, sizeof text, "w");
+    if (!out)
+        out_of_ram();
+    (void)fprintf(out, "{\"cuda_started\": %s, \"policy\": \"%s\", \"ram_limit_bytes\": %llu, ",
+                  started ? "true" : "false", policy_name(policy), (unsigned long long)ram_limit);
+    summary_put_usage(out, &usage, true);
+    (void)fclose(out);
+    return (size_t)snprintf(json, size, "%s}", text);
+}

@@ -1,0 +1,137 @@
+#include "lib/process/plain.h"
+
+#include "base/system.h"
+#include "base/text.h"
+#include "job/output/outputs.h"
+#include "job/output/recorder.h"
+#include "job/output/summary.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { ENVIRONMENT_MAX = 256 * 1024, ENDING_WAIT_MS = 2000 };
+
+static int summary_fd = -1;
+static struct snapshot *(*take_snapshot)(void);
+
+/* The lock is held over each use of the recording. */
+static pthread_mutex_t recording_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct recording *recording;
+
+static bool preloads_us(int pid)
+{
+    char *text = allocate(ENVIRONMENT_MAX);
+    ssize_t length = read_text(text, ENVIRONMENT_MAX, "/proc/%d/environ", pid);
+    bool found = false;
+
+    for (char *entry = text; entry < text + length && !found; entry += strlen(entry) + 1)
+        found = strncmp(entry, "LD_PRELOAD=", 11) == 0 && strstr(entry, "liboverspill");
+    free(text);
+    return found;
+}
+
+struct job plain_job(const struct options *options)
+{
+    static const enum option_id telling[] = {OPTION_VRAM, OPTION_RAM, OPTION_SUMMARY,
+                                             OPTION_RECORD};
+    struct process_info info = {0}, parent;
+    int root = getpid();
+    char command[1024];
+
+    process_info(root, &info);
+    while (info.parent > 0 && preloads_us(info.parent) && process_info(info.parent, &parent)) {
+        root = info.parent;
+        info = parent;
+    }
+    uint64_t token = hash_bytes(root, &info.started, sizeof info.started);
+    /* A branch of the tree that was given other limits or files is a job of its own. */
+    for (size_t i = 0; i < COUNT(telling); i++) {
+        const char *text = options->text[telling[i]] ? options->text[telling[i]] : "";
+        token = hash_bytes(token, text, strlen(text) + 1);
+    }
+    return job_find_or_create((struct job_address){.token = token}, options,
+                              text_command_of(command, sizeof command, root));
+}
+
+static void *keep_recording(void *unused)
+{
+    for (;;) {
+        struct snapshot *snapshot = take_snapshot();
+        pthread_mutex_lock(&recording_lock);
+        uint64_t interval = recording ? recorder_take(recording, snapshot) : 0;
+        pthread_mutex_unlock(&recording_lock);
+        if (!interval) {
+            free(snapshot);
+            return unused;
+        }
+        usleep(interval * 1000);
+    }
+}
+
+static void start_recording_thread(void)
+{
+    sigset_t all, old;
+    pthread_t thread;
+
+    /* The program's signals are for the program's threads. */
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &old);
+    if (pthread_create(&thread, NULL, keep_recording, NULL) == 0)
+        pthread_detach(thread);
+    pthread_sigmask(SIG_SETMASK, &old, NULL);
+}
+
+void plain_start(const struct account *account, const struct options *options,
+                 struct snapshot *(*snapshot)(void))
+{
+    struct outputs outputs = outputs_open(options, account->job.created);
+
+    summary_fd = outputs.summary_fd;
+    recording = outputs.recording;
+    take_snapshot = snapshot;
+    if (recording)
+        start_recording_thread();
+}
+
+static void end_recording(const struct job *job)
+{
+    pthread_mutex_lock(&recording_lock);
+    if (recording) {
+        struct snapshot *snapshot = job_snapshot(job);
+        record_close(recording, snapshot, (struct job_end){0});
+        free(snapshot);
+    }
+    recording = NULL;
+    pthread_mutex_unlock(&recording_lock);
+}
+
+void plain_end(struct account *account, bool quiet)
+{
+    uint64_t deadline = clock_ms(CLOCK_MONOTONIC) + ENDING_WAIT_MS;
+
+    if (account->job.fd >= 0 && !job_has_file(&account->job))
+        return; /* the program has closed our descriptors */
+    end_recording(&account->job);
+    /* Processes leave one at a time, so that exactly one finds itself the last. */
+    while (!job_try_lock(&account->job, JOB_LOCK_ENDING) && clock_ms(CLOCK_MONOTONIC) < deadline)
+        usleep(1000);
+    if (!account_leave(account)) {
+        struct snapshot *snapshot = job_snapshot(&account->job);
+        if (!quiet)
+            summary_say(snapshot, (struct job_end){0});
+        if (summary_fd >= 0)
+            summary_save(summary_fd, snapshot, (struct job_end){0});
+        free(snapshot);
+    }
+    job_unlock(&account->job, JOB_LOCK_ENDING);
+}
+
+void plain_forget(void)
+{
+    summary_fd = -1;
+    recording = NULL;
+    recording_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+}

@@ -1,0 +1,96 @@
+"""The cause and the advice that each kind of log gets."""
+
+import unittest
+
+from tests.cli.explain.logs import CASES, answer, explain, mine, torch
+from tests.harness import GIB, MIB, OVERSPILL, run
+
+
+def diagnose(name):
+    return explain(CASES[name][0])
+
+
+def commands(diagnosis):
+    return [fix.partition("\n")[2] for fix in diagnosis["advice"] if "\n" in fix]
+
+
+class Causes(unittest.TestCase):
+    def test_every_log(self):
+        for name, (log, expected) in CASES.items():
+            with self.subTest(name):
+                diagnosis = explain(log)
+                self.assertEqual(answer(diagnosis), expected)
+                self.assertTrue(diagnosis["summary"] and diagnosis["advice"])
+
+    def test_a_guess_is_called_a_guess(self):
+        for name in ("torchrun", "cuBLAS"):
+            diagnosis = diagnose(name)
+            self.assertFalse(diagnosis["certain"], name)
+            self.assertIn("does not prove", diagnosis["summary"])
+        self.assertTrue(diagnose("kernel")["certain"])
+
+
+class Advice(unittest.TestCase):
+    def test_the_best_fix_comes_first(self):
+        for name, command in {
+            "too big": "overspill python train.py",
+            "fragmented": "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True python train.py",
+            "1.0": "PYTORCH_CUDA_ALLOC_CONF=max_split_size_mb:128 python train.py",
+            "neighbour": "nvidia-smi",
+            "capped": "grep -rnI memory_fraction .",
+            "JAX": "overspill --advertise python train.py",
+            "vLLM cache": "vllm serve MODEL --max-model-len 25392 --gpu-memory-utilization 0.95",
+            "vLLM desktop": "vllm serve MODEL --gpu-memory-utilization 0.85",
+            "/dev/shm": "docker run --shm-size=8g ...",
+        }.items():
+            with self.subTest(name):
+                self.assertEqual(commands(diagnose(name))[0], command)
+
+    def test_overspill_is_not_offered_where_it_cannot_help(self):
+        names = ("Vulkan", "OpenCL", "ROCm", "capped", "kernel", "bad index", "ffmpeg sessions")
+        logs = [CASES[name][0] for name in (*names, "beyond any card")]
+        windows = '  File "C:\\work\\train.py", line 3, in <module>\n' + torch()
+        for log in (*logs, torch(request=200 * 1024), windows):
+            with self.subTest(log):
+                diagnosis = explain(log)
+                self.assertEqual(diagnosis["overspill_helps"], "no")
+                self.assertRegex(" ".join(diagnosis["advice"]), "will not help|does not run on")
+                self.assertFalse([line for line in commands(diagnosis) if "overspill" in line])
+
+    def test_a_huge_request_is_a_bug_or_attention(self):
+        self.assertIn("bug", explain(torch(request=200 * 1024))["advice"][0])
+        traceback = "    out = F.scaled_dot_product_attention(q, k, v)\n"
+        diagnosis = explain(traceback + torch(request=20480))
+        self.assertIn("come from attention", diagnosis["advice"][0])
+        self.assertEqual(diagnosis["overspill_helps"], "maybe")
+
+    def test_the_last_request_is_not_the_shortfall(self):
+        self.assertIn("not the amount that is missing", diagnose("too big")["notes"][0])
+
+    def test_second_causes(self):
+        self.assertIn("expandable_segments", commands(diagnose("few fragments"))[-1])
+        self.assertEqual(commands(diagnose("small neighbour"))[-1], "nvidia-smi")
+        self.assertEqual(len(commands(diagnose("too big"))), 1)
+        self.assertIn("also shows the GPU", diagnose("both")["notes"][0])
+
+
+class Picture(unittest.TestCase):
+    LOG = torch(request=2048, free=1024, allocated=8192, unallocated=512, extra=mine(9216))
+
+    def test_the_shares_add_up_to_the_card(self):
+        self.assertEqual(
+            explain(self.LOG)["memory"],
+            {
+                "allocated_bytes": 8 * GIB,
+                "cached_bytes": 512 * MIB,
+                "overhead_bytes": 512 * MIB,
+                "other_processes_bytes": 6 * GIB,
+                "free_bytes": GIB,
+            },
+        )
+
+    def test_text_has_the_cause_then_bars_then_commands(self):
+        text = run(OVERSPILL, "explain", stdin=self.LOG).stdout
+        self.assertRegex(text, r"^Other programs hold 6 GiB of the 16 GiB on GPU 0")
+        self.assertRegex(text, r"(?s)Your job's data +8 GiB  #{15}\.{15}\n.*\n +nvidia-smi\n")
+        self.assertLess(max(map(len, text.splitlines())), 80)

@@ -1,0 +1,24 @@
+"""The simulator's cuBLAS computes what the documentation says, and costs what was reported."""
+
+import sys
+
+from tests import harness
+from tests.cublas import support
+
+
+@support.needs_cublas
+class Arithmetic(support.StageTest):
+    def test_small_products_match_plain_python(self):
+        result = self.alone([sys.executable, "-m", "tests.cublas.exact_products"])
+        self.assertGreater(int(result.stdout), 100)
+
+
+@harness.simulator_only
+class Clock(support.StageTest):
+    def test_the_reported_fp32_product(self):
+        """8.5 ms in VRAM and 411 ms in host RAM, on a laptop that copies about 10 GB/s."""
+        command, sim = support.job("cubed", 4096, "F32"), ["--link-speed", "10.5"]
+        in_vram = float(self.alone(command, sim=sim).stdout.split()[0])
+        spilled = float(self.overspill(command, policy="spill", sim=sim).stdout.split()[0])
+        self.assertAlmostEqual(in_vram / 8.5, 1, delta=0.05)
+        self.assertAlmostEqual(spilled / 411, 1, delta=0.05)

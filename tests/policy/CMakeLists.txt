@@ -1,2 +1,0 @@
-add_unit_test(policy policy)
-add_unit_test(policy_starts policy)

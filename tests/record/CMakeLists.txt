@@ -1,4 +1,0 @@
-add_unit_test(record record report)
-
-add_executable(fuzz_report fuzz.c ../explain/replay.c)
-target_link_libraries(fuzz_report PRIVATE report)
