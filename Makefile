@@ -4,7 +4,7 @@ JOBS ?= $(shell nproc)
 MAKEFLAGS += --no-print-directory
 export OVERSPILL_BUILD = $(abspath $(BUILD))
 
-.PHONY: all demo test gpu-check torch test-torch examples bench wheel sdist deb lint format clean
+.PHONY: all demo test gpu-check torch test-torch real examples bench wheel sdist deb lint format clean
 
 all: $(BUILD)/Makefile
 	@cmake --build $(BUILD) --parallel $(JOBS) -- --quiet
@@ -25,10 +25,15 @@ gpu-check: all
 	@python3 -m tests.gpu_check
 
 torch: all
-	@scripts/install-torch
+	@scripts/install-torch $(TORCH)
 
+# The other files of tests need packages that only the default PyTorch can import.
 test-torch: torch
-	@printf '%s\n' tests/pytorch/test_*.py | xargs -P $(JOBS) -n 1 python3 -m unittest
+	@printf '%s\n' tests/pytorch/test_$(if $(TORCH),allocators,*).py | \
+		TEST_TORCH=$(TORCH) xargs -P $(JOBS) -n 1 python3 -m unittest
+
+real: all
+	@python3 -m tests.real $(REAL)
 
 examples: torch
 	@python3 examples/run_all.py

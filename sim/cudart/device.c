@@ -79,6 +79,12 @@ cudaError_t cudaGetDriverEntryPointByVersion(const char *symbol, void **function
                                              unsigned long long flags,
                                              enum cudaDriverEntryPointQueryResult *found)
 {
+    /* NVIDIA's runtime does not start on a driver of an earlier major version. This one does, so
+     * that one PyTorch serves for every simulated driver. It then asks for what that driver has. */
+    int offered;
+    cudaDriverGetVersion(&offered);
+    if (offered / 1000 < CUDART_VERSION / 1000 && version > (unsigned)offered)
+        version = offered;
     WITHOUT_CONTEXT(driver.get_proc_address(symbol, function, version, flags,
                                             (CUdriverProcAddressQueryResult *)found));
 }

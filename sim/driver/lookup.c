@@ -69,6 +69,23 @@ CUresult cuDriverGetVersion(int *version)
     return CUDA_SUCCESS;
 }
 
+/* NVIDIA does not document which errors the driver logs, so this one logs none. */
+CUresult cuLogsRegisterCallback(CUlogsCallback callback, void *user, CUlogsCallbackHandle *handle)
+{
+    ENTER_BEFORE_INIT;
+    (void)user;
+    REQUIRE(callback);
+    GIVE(handle, (CUlogsCallbackHandle)callback);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuLogsUnregisterCallback(CUlogsCallbackHandle handle)
+{
+    ENTER_BEFORE_INIT;
+    REQUIRE(handle);
+    return CUDA_SUCCESS;
+}
+
 static struct error {
     CUresult code;
     const char *name;

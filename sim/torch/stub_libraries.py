@@ -1,8 +1,9 @@
 """Builds the NVIDIA libraries that PyTorch links and the simulator has no stand-in for.
 
-Usage: stub_libraries.py TORCH_LIB_FOLDER OUTPUT_FOLDER
+Usage: stub_libraries.py TORCH_LIB_FOLDER
 
-Each of their functions says that it is missing and returns an error.
+They go beside PyTorch's own libraries, where the loader looks for them. Each of their functions
+says that it is missing and returns an error.
 """
 
 from __future__ import annotations
@@ -10,17 +11,21 @@ from __future__ import annotations
 import re
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
-# Soname, the start of its functions' names, and their symbol version if that is not the soname.
+# Each library's name, and the start of its functions' names.
 STUBBED = {
-    "libcufft.so.12": ("cufft", None),
-    "libcufile.so.0": ("cuFile", None),
-    "libcupti.so.13": ("cupti", None),
-    "libcusolver.so.12": ("cusolver", None),
-    "libcusparse.so.12": ("cusparse(?!Lt)", None),
-    "libcusparseLt.so.0": ("cusparseLt", None),
-    "libnvshmem_host.so.3": ("nvshmem", "NVSHMEM"),
+    "libcufft": "cufft",
+    "libcufile": "cuFile",
+    "libcupti": "cupti",
+    "libcurand": "curand",
+    "libcusolver": "cusolver",
+    "libcusparse": "cusparse(?!Lt)",
+    "libcusparseLt": "cusparseLt",
+    "libnvJitLink": "(__)?nvJitLink",
+    "libnvshmem_host": "nvshmem",
+    "libnvToolsExt": "nvtx",
 }
 # The stand-ins implement only part of these; libmissing.so has every one of their functions.
 PARTLY_IMPLEMENTED = "cublas|cudnn|nccl|(__)?cuda[A-Z]"
@@ -45,25 +50,28 @@ def build(path: Path, names: list[str], *flags: str) -> None:
     subprocess.run([*command, *flags], input=source, text=True, check=True)
 
 
-def main(torch_lib: Path, output: Path) -> None:
-    listing = subprocess.check_output(["nm", "-Du", *torch_lib.glob("*.so")], text=True)
-    imports = sorted(set(re.findall(r" U (\w+)", listing)))
+def main(folder: Path) -> None:
+    libraries = [*folder.glob("libtorch*.so"), *folder.glob("libc10*.so")]
+    headers = subprocess.check_output(["readelf", "--dynamic", *libraries], text=True)
+    needed = set(re.findall(r"NEEDED.*\[(.+)\]", headers))
+    listing = subprocess.check_output(["nm", "-Du", *libraries], text=True)
+    versions = dict(re.findall(r" U (\w+)@*(\S*)", listing))
 
     def starting(pattern: str) -> list[str]:
-        return [name for name in imports if re.match(pattern, name)]
+        return sorted(name for name in versions if re.match(pattern, name))
 
-    for soname, (pattern, version) in STUBBED.items():
-        script = output / "version-script"
-        script.write_text(f"{version or soname} {{ global: *; }};")
-        build(output / soname, starting(pattern), f"-Wl,--version-script,{script}")
-        script.unlink()
-
-    # The loader searches breadth first. As a dependency of a library that PyTorch links but never
-    # calls, libmissing.so comes after the stand-ins, and so supplies only what they lack.
-    build(output / "libmissing.so", starting(PARTLY_IMPLEMENTED))
-    link = ["-Wl,--no-as-needed,-rpath,$ORIGIN", f"-L{output}", "-lmissing"]
-    build(output / "libcurand.so.10", [], *link)
+    # The loader searches breadth first. As a dependency of the stubs, libmissing.so comes after
+    # the stand-ins, and so supplies only what they lack.
+    build(folder / "libmissing.so", starting(PARTLY_IMPLEMENTED))
+    link = ["-Wl,--no-as-needed,-rpath,$ORIGIN", f"-L{folder}", "-lmissing"]
+    for soname in needed:
+        if pattern := STUBBED.get(soname.partition(".")[0]):
+            names = starting(pattern)
+            with tempfile.NamedTemporaryFile("w") as script:
+                version = max((versions[name] for name in names), default="")
+                print(f"{version} {{ global: *; }};", file=script, flush=True)
+                build(folder / soname, names, f"-Wl,--version-script,{script.name}", *link)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]))
+    main(Path(sys.argv[1]))

@@ -1,12 +1,15 @@
 """Runs real PyTorch on the simulator; `make torch` installs it."""
 
 import json
+import os
 import unittest
 from pathlib import Path
 
 from tests import harness
 
-BIN = harness.BUILD / "torch/bin"
+# `make test-torch TORCH=VERSION` sets this.
+CHOSEN = os.environ.get("TEST_TORCH")
+BIN = harness.BUILD / (f"torch-{CHOSEN}" if CHOSEN else "torch") / "bin"
 PYTHON = BIN / "python"
 SCENARIOS = Path(__file__).with_name("scenarios.py")
 TIME_LIMIT = 240
