@@ -1,5 +1,6 @@
 """Installs that compile: pip from a folder, from git and from the sdist; CMake; the .deb."""
 
+import os
 import sys
 
 from tests import harness
@@ -9,12 +10,17 @@ from tests.packages.support import NATIVE_FILES, WORK, environment, files_below,
 
 
 class Pip(support.InstallTest):
-    def test_folder_on_a_machine_without_the_libraries_headers(self):
+    def test_folder_on_a_machine_that_lacks_one_package(self):
+        """The build names that package alone, and fetches nothing itself."""
         prefix = environment("from-folder")
-        hidden = "--config-settings=cmake.define.CMAKE_IGNORE_PATH=/usr/include;/include"
-        support.pip_install(prefix / "bin/python", hidden, ".", cwd=ROOT)
-        self.assertTrue((prefix / "share/doc/overspill/copyright.jansson").exists())
-        self.assert_works(prefix)
+        spy = prefix / "bin/apt-get"
+        spy.write_text('#!/bin/sh\ntouch "$0.ran"\n')
+        spy.chmod(0o755)
+        env = {"PATH": f"{prefix}/bin:{os.environ['PATH']}"}
+        hidden = "--config-settings=cmake.define.pcre2-8_HEADERS="
+        with self.assertRaisesRegex(AssertionError, r"sudo apt install libpcre2-dev\n"):
+            support.pip_install(prefix / "bin/python", hidden, ".", cwd=ROOT, env=env)
+        self.assertFalse(spy.with_suffix(".ran").exists())
 
     def test_git(self):
         if not (ROOT / ".git").exists():
