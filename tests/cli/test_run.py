@@ -63,7 +63,17 @@ class Invisible(JobCase):
     def test_the_users_preload_stays_after_ours(self):
         result = run(OVERSPILL, "printenv", "LD_PRELOAD", env={"LD_PRELOAD": "libm.so.6 libz.so.1"})
         expected = [str(harness.LIBRARY.resolve()), "libm.so.6", "libz.so.1"]
-        self.assertEqual(result.stdout.strip().split(":")[:3], expected)
+        self.assertEqual(result.stdout.replace("$PLATFORM/", "").strip().split(":")[:3], expected)
+
+    def test_a_32_bit_program_prints_no_error(self):
+        libc = Path("/lib32/libc.so.6")  # It is also a program, which prints its version.
+        if harness.SANITIZER or not libc.exists():
+            self.skipTest("needs a 32-bit libc, and no 64-bit sanitizer in LD_PRELOAD")
+        self.assertEqual(self.same_as_without(libc).stderr, "")
+        # glibc names a processor that has AVX2 differently, so try one without as well.
+        for tunables in ("", "glibc.cpu.hwcaps=-AVX2"):
+            maps = run(OVERSPILL, "cat", "/proc/self/maps", env={"GLIBC_TUNABLES": tunables})
+            self.assertIn(str(harness.LIBRARY.resolve()), maps.stdout)
 
     def test_run_and_dashes_reach_commands_with_our_names(self):
         (self.folder / "top").symlink_to(shutil.which("pwd"))

@@ -26,6 +26,13 @@ NATIVE_FILES = {
     "bin/overspill",
     "libexec/overspill/liboverspill.so",
     "libexec/overspill/overspill-selftest",
+    "libexec/overspill/i586/liboverspill.so",
+    "libexec/overspill/i686/liboverspill.so",
+    *(
+        f"libexec/overspill/{platform}/{name}"
+        for platform in ("x86_64", "haswell", "xeon_phi")
+        for name in ("liboverspill.so", "overspill-selftest")
+    ),
     "share/bash-completion/completions/overspill",
     "share/doc/overspill/copyright",
     "share/fish/vendor_completions.d/overspill.fish",
@@ -78,6 +85,8 @@ class InstallTest(unittest.TestCase):
         words = [*overspill, "--summary", summary, sys.executable, JOB]
         self.assertEqual(must(*words, start=harness.alone, **how), "verified\n")
         self.assertGreater(json.loads(summary.read_text())["peak_spilled_bytes"], 640 * MIB)
+        need("libc6-i386")  # Its libc is also a program, and a 32-bit one.
+        self.assertEqual(harness.run(*overspill, "/lib32/libc.so.6", **how).stderr, "")
 
     def assert_works(self, prefix, python=None, **how):
         """The command and the Python package both work, with the library below this prefix."""

@@ -4,40 +4,49 @@
 #include "base/system.h"
 #include "base/text.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define LIBRARY "liboverspill.so"
+#define VULKAN_MANIFEST "vulkan/implicit_layer.d/overspill.json"
 
 /* The loader splits LD_PRELOAD at spaces and colons, expands $NAME, and has no way to quote. */
 static const char special[] = " :$";
 
-static bool find_library(char path[PATH_MAX])
+/* The library's folder, or a link to it. Empty until preload_library. */
+static char library_folder[PATH_MAX];
+
+static bool find_in(const char *folder, const char *name, char path[PATH_MAX])
+{
+    return snprintf(path, PATH_MAX, "%s/%s", folder, name) < PATH_MAX && access(path, R_OK) == 0;
+}
+
+static bool find_library_folder(char found[PATH_MAX])
 {
     static const char *const places[] = {"../libexec/overspill", "../lib"};
-    char folder[PATH_MAX], candidate[2 * PATH_MAX];
+    char bin[PATH_MAX], path[PATH_MAX];
 
-    if (!realpath("/proc/self/exe", folder)) {
+    if (!realpath("/proc/self/exe", bin)) {
         say("cannot find my own program through /proc/self/exe: %s", strerror(errno));
         return false;
     }
-    *strrchr(folder, '/') = '\0';
-    for (size_t i = 0; i < COUNT(places); i++) {
-        (void)snprintf(candidate, sizeof candidate, "%s/%s/" LIBRARY, folder, places[i]);
-        if (realpath(candidate, path) && access(path, R_OK) == 0)
+    *strrchr(bin, '/') = '\0';
+    for (size_t i = 0; i < COUNT(places); i++)
+        if (find_in(bin, places[i], path) && realpath(path, found) && find_in(found, LIBRARY, path))
             return true;
-    }
     say("cannot read %s/%s/" LIBRARY "; install overspill again",
-        text_printable(candidate, sizeof candidate, folder), places[0]);
+        text_printable(path, sizeof path, bin), places[0]);
     return false;
 }
 
-/* The link stays: processes that outlive us still start programs through it. */
+/* Replaces `path` with a link to it. The link stays: processes that outlive us still start
+ * programs through it. */
 static bool link_under(const char *parent, const char *child, char path[PATH_MAX])
 {
     char link[PATH_MAX] = "", target[PATH_MAX];
@@ -53,7 +62,7 @@ static bool link_under(const char *parent, const char *child, char path[PATH_MAX
     if (lstat(link, &folder) != 0 || !S_ISDIR(folder.st_mode) || folder.st_uid != geteuid() ||
         folder.st_mode & (S_IWGRP | S_IWOTH))
         return false;
-    text_add(link, sizeof link, "/%016" PRIx64 "-" LIBRARY, hash_bytes(0, path, strlen(path)));
+    text_add(link, sizeof link, "/%016" PRIx64, hash_bytes(0, path, strlen(path)));
     if ((symlink(path, link) != 0 && errno != EEXIST) || !realpath(link, target) ||
         strcmp(target, path) != 0)
         return false;
@@ -96,18 +105,61 @@ static bool set_preload(const char *library)
     return ok;
 }
 
+/* A 32-bit program cannot load our library, and its loader would print an error. So where such
+ * programs can run, we let each loader choose: it replaces $PLATFORM with the kind of processor,
+ * and the folders of those names hold our library or, for 32 bits, an empty one. */
+static const char *library_name(void)
+{
+    char path[PATH_MAX];
+
+    return access("/lib/ld-linux.so.2", F_OK) == 0 && preload_find("x86_64/" LIBRARY, path)
+               ? "$PLATFORM/" LIBRARY
+               : LIBRARY;
+}
+
+/* Vulkan's loader turns on the layers that it finds below XDG_DATA_DIRS. Of the ways to add a
+ * layer, this is the one that every loader has and that Steam carries into its container. */
+static bool offer_vulkan_layer(void)
+{
+    const char *old = getenv("XDG_DATA_DIRS");
+    char path[PATH_MAX];
+
+    if (!preload_find(VULKAN_MANIFEST, path))
+        return true;
+    if (!old || !old[0])
+        old = "/usr/local/share:/usr/share"; /* what programs assume without the variable */
+    size_t length = strlen(old), size = length + PATH_MAX + 2;
+    char *entries = memcpy(allocate(length + 1), old, length), *rest = entries;
+    char *list = allocate(size);
+    for (char *entry; (entry = strsep(&rest, ":"));)
+        if (!find_in(entry, VULKAN_MANIFEST, path)) /* an outer overspill's gives way to ours */
+            text_add(list, size, "%s:", entry);
+    text_add(list, size, "%s", library_folder);
+    bool ok = setenv("XDG_DATA_DIRS", list, 1) == 0;
+    free(entries);
+    free(list);
+    return ok;
+}
+
 bool preload_library(void)
 {
-    char path[PATH_MAX], shown[PATH_MAX];
+    char *folder = library_folder, path[PATH_MAX] = "";
 
-    if (!find_library(path))
+    if (!find_library_folder(folder))
         return false;
-    if (strpbrk(path, special) && !link_under(getenv("XDG_CACHE_HOME"), "", path) &&
-        !link_under(getenv("HOME"), "/.cache", path) && !link_under("/tmp", "", path)) {
-        say("LD_PRELOAD cannot name %s, and no link to it could be made. Set XDG_CACHE_HOME to a "
-            "folder of yours that has no space, colon or $ in its path.",
-            text_printable(shown, sizeof shown, path));
+    if (strpbrk(folder, special) && !link_under(getenv("XDG_CACHE_HOME"), "", folder) &&
+        !link_under(getenv("HOME"), "/.cache", folder) && !link_under("/tmp", "", folder)) {
+        say("LD_PRELOAD cannot name %s/" LIBRARY ", and no link to it could be made. Set "
+            "XDG_CACHE_HOME to a folder of yours that has no space, colon or $ in its path.",
+            text_printable(path, sizeof path, folder));
         return false;
     }
-    return set_preload(path);
+    text_add(path, sizeof path, "%s/%s", folder, library_name());
+    return set_preload(path) && offer_vulkan_layer();
+}
+
+bool preload_find(const char *name, char path[PATH_MAX])
+{
+    assert(library_folder[0]);
+    return find_in(library_folder, name, path);
 }

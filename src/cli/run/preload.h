@@ -2,9 +2,15 @@
 #ifndef OVERSPILL_PRELOAD_H
 #define OVERSPILL_PRELOAD_H
 
+#include <limits.h>
 #include <stdbool.h>
 
-/* Adds the library to LD_PRELOAD, keeping what the user has there. Says why if it cannot. */
+/* Adds the library to LD_PRELOAD, and its Vulkan layer to XDG_DATA_DIRS, keeping what the user has
+ * there. Says why if it cannot. */
 bool preload_library(void);
+
+/* After preload_library: the path of something in the library's folder, or false if it is not
+ * there. The folder's part has no colon, space or $, so the path can go into a list of paths. */
+bool preload_find(const char *name, char path[PATH_MAX]);
 
 #endif

@@ -1,0 +1,1 @@
+/* The source of an empty library: see platforms.cmake. */
