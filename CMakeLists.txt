@@ -13,6 +13,9 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -Wshadow)
+if(OVERSPILL_DEV)
+  add_compile_options(-UNDEBUG) # Assertions are on in every build that has tests.
+endif()
 if(OVERSPILL_SANITIZE)
   add_compile_options(-fsanitize=${OVERSPILL_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)

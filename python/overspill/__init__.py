@@ -40,7 +40,10 @@ def active() -> bool:
 
 
 def stats() -> Stats:
-    """The figures at this moment, all 0 without overspill. It never starts or waits for CUDA."""
+    """The figures at this moment, all 0 without overspill. It never starts or waits for CUDA.
+
+    Raises ValueError if the library is preloaded and an OVERSPILL_* variable has a bad value.
+    """
     report = _report()
     return Stats(*(report.get(field.name, 0) for field in dataclasses.fields(Stats)))
 
@@ -72,4 +75,7 @@ def _report() -> dict[str, Any]:
     text = ctypes.create_string_buffer(4096)
     while (length := reporter(text, len(text))) >= len(text):
         text = ctypes.create_string_buffer(2 * length)
-    return dict(json.loads(text.value))
+    report = dict(json.loads(text.value))
+    if "error" in report:
+        raise ValueError(report["error"])
+    return report

@@ -1,4 +1,5 @@
-/* map.h: a hash map from non-zero 64-bit keys to pointers. Zero-initialise it; callers lock. */
+/* hash_map.h: a hash map from non-zero 64-bit keys to pointers. Zero-initialise it; callers lock.
+ */
 #ifndef OVERSPILL_MAP_H
 #define OVERSPILL_MAP_H
 

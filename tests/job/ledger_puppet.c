@@ -2,9 +2,11 @@
 #include "lib/process/ledger.h"
 #include "puppet.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -21,9 +23,19 @@ static int use_card(uint64_t number)
     return card = ledger_card(uuid, (int)number, "Test card", 8192 * MIB);
 }
 
+static bool take_ram(uint64_t bytes)
+{
+    struct deadline until = {0};
+
+    while (!ledger_take_ram(card, bytes))
+        if (!ledger_await_ram(&until))
+            return false;
+    return true;
+}
+
 static bool spill(uint64_t bytes)
 {
-    bool granted = ledger_take_ram(card, bytes);
+    bool granted = take_ram(bytes);
 
     if (granted)
         ledger_ram_settled(bytes);
@@ -92,6 +104,26 @@ static void run_children(uint64_t count)
     }
 }
 
+/* As a data loader can. With `close_first`, the library's own descriptors are closed before. */
+static void use_up_descriptors(bool close_first)
+{
+    enum { LIMIT = 64 };
+
+    (void)setrlimit(RLIMIT_NOFILE, &(struct rlimit){LIMIT, LIMIT});
+    for (int fd = STDERR_FILENO + 1; close_first && fd < LIMIT; fd++)
+        close(fd);
+    while (dup(STDERR_FILENO) >= 0)
+        continue;
+}
+
+static int64_t spill_in_second_copy(uint64_t bytes)
+{
+    void *copy = dlopen(getenv("SECOND_COPY"), RTLD_NOW | RTLD_LOCAL);
+    bool (*spill_there)(uint64_t) = copy ? dlsym(copy, "second_copy_spill") : NULL;
+
+    return spill_there ? spill_there(bytes) : -1;
+}
+
 bool puppet_step(const char *word, uint64_t first, uint64_t second, int64_t *answer)
 {
     if (IS("card"))
@@ -101,7 +133,7 @@ bool puppet_step(const char *word, uint64_t first, uint64_t second, int64_t *ans
     else if (IS("spill"))
         *answer = spill(first);
     else if (IS("take"))
-        *answer = ledger_take_ram(card, first);
+        *answer = take_ram(first);
     else if (IS("settle"))
         ledger_ram_settled(first);
     else if (IS("give"))
@@ -132,6 +164,10 @@ bool puppet_step(const char *word, uint64_t first, uint64_t second, int64_t *ans
         *answer = fork_and_give(first);
     else if (IS("children"))
         run_children(first);
+    else if (IS("use-up-descriptors"))
+        use_up_descriptors(first);
+    else if (IS("second-copy"))
+        *answer = spill_in_second_copy(first);
     else if (IS("exec"))
         execl("/proc/self/exe", "ledger_puppet", "sleep 0", "sleep 30000", NULL);
     else

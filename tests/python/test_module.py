@@ -47,6 +47,14 @@ class Stats(unittest.TestCase):
         script = "show(); assert 'libcuda' not in open('/proc/self/maps').read()"
         self.assertEqual(self.shown(harness.overspill, script), [{"active": True, **ZEROS}])
 
+    @harness.unsanitized_only
+    def test_a_bad_variable_is_an_exception_that_the_script_can_catch(self):
+        script = "import overspill\ntry: overspill.stats()\nexcept ValueError as e: print(e)"
+        preload = {"LD_PRELOAD": str(harness.LIBRARY), "OVERSPILL_RAM": 'a "lot"'}
+        result = harness.run(sys.executable, "-c", script, env={**FINDS_MODULES, **preload})
+        self.assertEqual((result.returncode, result.stderr), (0, ""))
+        self.assertIn("OVERSPILL_RAM='a \"lot\"': ", result.stdout)
+
     def test_policy_off_is_not_active(self):
         shown = self.shown(harness.overspill, "show(); Job(); show()", options=["--policy", "off"])
         self.assertEqual([state["active"] for state in shown], [False, False])

@@ -4,7 +4,7 @@
 #define OVERSPILL_PROOF_H
 
 #include "base/size.h"
-#include "lib/process/ledger.h"
+#include "job/terms/terms.h"
 
 #include <stdatomic.h>
 

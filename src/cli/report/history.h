@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "job/output/format.h"
-#include "lib/process/ledger.h"
+#include "job/terms/terms.h"
 
 /* A chart's columns. A job that outlasts them doubles the time that each stands for. */
 enum { COLUMNS = 800 };

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -20,6 +21,19 @@ static uint64_t bit_of(int slot)
     return UINT64_C(1) << slot % 64;
 }
 
+/* The kernel gives each program new random bytes when it starts. */
+static uint32_t own_image(void)
+{
+    return (uint32_t)(hash_bytes(getpid(), (const void *)getauxval(AT_RANDOM), 16) >> 32);
+}
+
+/* A slot's lock belongs to a process, so it never keeps that same process out. If a program loads
+ * two copies of the library, each must still take the other for alive. */
+static bool is_this_process(const struct shared_slot *slot)
+{
+    return slot->pid == getpid() && slot->image == own_image();
+}
+
 /* Holding a slot's lock keeps a newcomer from moving in between our test and our write. */
 void account_reap(struct account *account)
 {
@@ -31,7 +45,8 @@ void account_reap(struct account *account)
     for (int word = 0; word < LEDGER_SLOTS / 64; word++)
         for (uint64_t bits = job->shared->live[word]; bits; bits &= bits - 1) {
             int slot = word * 64 + __builtin_ctzll(bits);
-            if (slot != job->own_slot && job_try_lock(job, slot)) {
+            if (slot != job->own_slot && !is_this_process(&job->shared->slots[slot]) &&
+                job_try_lock(job, slot)) {
                 job->shared->live[word] &= ~bit_of(slot);
                 job_unlock(job, slot);
             }
@@ -105,6 +120,7 @@ bool account_open(struct account *account, struct job job, const char *command)
     retire(shared, account->slot);
     account->slot->rank = rank();
     (void)snprintf(account->slot->command, sizeof account->slot->command, "%s", command);
+    account->slot->image = own_image();
     account->slot->pid = getpid();
     shared->live[slot / 64] |= bit_of(slot);
     return true;
@@ -148,10 +164,9 @@ void account_add_card(struct account *account, int card, int entry,
     struct shared_card *shared = &account->job.shared->cards[entry];
     uint64_t limit =
         MIN(cap_bytes(account->job_cap, identity), cap_bytes(account->process_cap, identity));
-    uint32_t unnamed = 0;
 
     account->cards[card] = (struct account_card){.entry = entry, .vram_limit = limit};
-    if (shared->ordinal_plus_one)
+    if (shared->named)
         return;
     /* Two that get here together write the same values. */
     memcpy(shared->uuid, identity->uuid, sizeof shared->uuid);
@@ -159,7 +174,25 @@ void account_add_card(struct account *account, int card, int entry,
     shared->total_bytes = identity->total_bytes;
     shared->vram_limit = limit;
     shared->policy = account->job.shared->policy;
-    atomic_compare_exchange_strong(&shared->ordinal_plus_one, &unnamed, identity->ordinal + 1);
+    shared->named = true;
+}
+
+struct shared_card *account_shared_card(const struct account *account, int card)
+{
+    return &account->job.shared->cards[account->cards[card].entry];
+}
+
+void account_note_ordinal(struct account *account, int card, int ordinal)
+{
+    uint32_t none = 0;
+
+    atomic_compare_exchange_strong(&account_shared_card(account, card)->ordinal_plus_one, &none,
+                                   ordinal + 1);
+}
+
+void account_note_loan(struct account *account, int card, uint64_t bytes)
+{
+    account->slot->cards[account->cards[card].entry].on_loan = bytes;
 }
 
 /* Each figure is read once for both sums, so that they agree even while others are at work. */
@@ -312,7 +345,7 @@ void account_count(struct account *account, int card, enum ledger_counter counte
 
 void account_note_policy(struct account *account, int card, enum policy policy)
 {
-    account->job.shared->cards[account->cards[card].entry].policy = policy;
+    account_shared_card(account, card)->policy = policy;
 }
 
 void account_note_shortage(struct account *account, struct shortage shortage)

@@ -1,5 +1,4 @@
-/* account.h: one process's part in one job's ledger. Private to this folder, and not thread-safe
- * but for account_count.
+/* account.h: one process's part in one job's ledger. Not thread-safe, but for account_count.
  *
  * What this process holds, and the limits, are kept privately and only copied out. So with a
  * damaged ledger each process still keeps to the limits by itself. */
@@ -12,7 +11,7 @@
 struct card_identity {
     unsigned char uuid[16];
     char name[96];
-    int ordinal;
+    int ordinal; /* or NO_ORDINAL */
     uint64_t total_bytes;
 };
 
@@ -46,6 +45,10 @@ int account_card_entry(struct account *account, const struct card_identity *iden
 void account_add_card(struct account *account, int card, int entry,
                       const struct card_identity *identity);
 
+struct shared_card *account_shared_card(const struct account *account, int card);
+/* The job's first ordinal for a card stays. */
+void account_note_ordinal(struct account *account, int card, int ordinal);
+
 /* Gives back the shares of processes that have ended. */
 void account_reap(struct account *account);
 
@@ -63,6 +66,7 @@ void account_give(struct account *account, enum tier tier, int card, uint64_t by
 void account_raise_peaks(struct account *account, int card);
 
 void account_count(struct account *account, int card, enum ledger_counter counter, uint64_t amount);
+void account_note_loan(struct account *account, int card, uint64_t bytes);
 void account_note_policy(struct account *account, int card, enum policy policy);
 
 /* Fills in the shortage's pid, time and holdings. */

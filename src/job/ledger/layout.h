@@ -1,4 +1,4 @@
-/* layout.h: the memory that a job's processes share. Private to this folder.
+/* layout.h: the memory that a job's processes share.
  *
  * No lock guards it, so a process that is killed or stopped holds nobody up. Each process writes
  * what it holds into a slot of its own, and a total is the sum over the live slots. Nothing read
@@ -13,21 +13,19 @@
 #include <stdatomic.h>
 
 /* Changes with the layout, so that two versions of overspill never share a ledger. */
-#define LEDGER_MAGIC UINT64_C(0x316c6c697073766f)
+#define LEDGER_MAGIC UINT64_C(0x326c6c697073766f)
 
 /* More than any machine has. A larger figure is damage. */
 #define LEDGER_MOST_BYTES (UINT64_C(1) << 48)
 
 enum { LEDGER_SLOTS = 512 };
 
-enum tier { TIER_VRAM, TIER_RAM, TIERS };
-
 struct shared_peaks {
     _Atomic uint64_t tier[TIERS], total;
 };
 
 struct shared_usage {
-    _Atomic uint64_t held[TIERS];
+    _Atomic uint64_t held[TIERS], on_loan;
     struct shared_peaks peaks;
     _Atomic uint64_t counters[LEDGER_COUNTERS];
 };
@@ -37,6 +35,7 @@ struct shared_slot {
     struct shared_peaks peaks;
     _Atomic int32_t pid; /* 0 until the slot is filled in */
     int32_t rank;
+    uint32_t image;          /* tells apart the programs that one pid runs in turn */
     _Atomic uint32_t exited; /* it called exit or returned from main */
     char command[256];
     struct shared_usage cards[LEDGER_CARDS];
@@ -48,7 +47,9 @@ struct shared_card {
     char name[96];
     uint64_t total_bytes;
     _Atomic uint64_t vram_limit;
+    _Atomic uint32_t named; /* the fields above are filled in */
     _Atomic uint32_t ordinal_plus_one, policy;
+    _Atomic uint32_t selftest; /* what the first process to test the card found, or 0 */
     struct shared_peaks peaks;
     _Atomic uint64_t retired_counters[LEDGER_COUNTERS]; /* from slots that were used again */
 };

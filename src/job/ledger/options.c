@@ -3,7 +3,6 @@
 #include "base/say.h"
 #include "base/system.h"
 #include "base/text.h"
-#include "job/ledger/snapshot.h"
 #include "job/machine/machine.h"
 
 #include <stdlib.h>
@@ -73,34 +72,62 @@ static const char *parse(struct options *options, enum option_id id, const char 
     }
 }
 
-struct options options_read(const char *const flags[OPTIONS])
-{
-    struct options options = {.policy = POLICY_AUTO};
-
-    for (enum option_id id = 0; id < OPTIONS; id++) {
-        options.from_flag[id] = flags && flags[id];
-        const char *text = options.from_flag[id] ? flags[id] : getenv(option_names[id].variable);
-        if (!text || (!options.from_flag[id] && is_word(text, "")))
-            continue;
-        options.text[id] = text;
-        const char *problem = parse(&options, id, text);
-        if (problem)
-            options_refuse(&options, id, problem);
-    }
-    return options;
-}
-
-void options_refuse(const struct options *options, enum option_id id, const char *why)
+static void describe_problem(const struct options *options, enum option_id id, const char *why,
+                             struct option_problem *out)
 {
     char shown[512];
 
     text_printable(shown, sizeof shown, options->text[id]);
     if (options->from_flag[id])
-        say("--%s '%s': %s", option_names[id].flag, shown, why);
+        (void)snprintf(out->text, sizeof out->text, "--%s '%s': %s", option_names[id].flag, shown,
+                       why);
     else
-        say("%s='%s': %s", option_names[id].variable, shown, why);
+        (void)snprintf(out->text, sizeof out->text, "%s='%s': %s", option_names[id].variable, shown,
+                       why);
+}
+
+bool options_parse(const char *const flags[OPTIONS], struct options *out,
+                   struct option_problem *problem)
+{
+    *out = (struct options){.policy = POLICY_AUTO};
+    for (enum option_id id = 0; id < OPTIONS; id++) {
+        out->from_flag[id] = flags && flags[id];
+        const char *text = out->from_flag[id] ? flags[id] : getenv(option_names[id].variable);
+        if (!text || (!out->from_flag[id] && is_word(text, "")))
+            continue;
+        out->text[id] = text;
+        const char *why = parse(out, id, text);
+        if (why) {
+            describe_problem(out, id, why, problem);
+            return false;
+        }
+    }
+    return true;
+}
+
+static _Noreturn void exit_with(const struct option_problem *problem)
+{
+    say("%s", problem->text);
     /* In the library we are inside the program's cuInit, where its exit handlers must not run. */
     _exit(EXIT_OURS);
+}
+
+struct options options_read(const char *const flags[OPTIONS])
+{
+    struct options options;
+    struct option_problem problem;
+
+    if (!options_parse(flags, &options, &problem))
+        exit_with(&problem);
+    return options;
+}
+
+void options_refuse(const struct options *options, enum option_id id, const char *why)
+{
+    struct option_problem problem;
+
+    describe_problem(options, id, why, &problem);
+    exit_with(&problem);
 }
 
 uint64_t options_ram_limit(const struct options *options)

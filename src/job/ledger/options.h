@@ -3,7 +3,7 @@
 #define OVERSPILL_OPTIONS_H
 
 #include "base/size.h"
-#include "lib/process/ledger.h"
+#include "job/terms/terms.h"
 
 enum option_id {
     OPTION_POLICY,
@@ -31,8 +31,15 @@ struct options {
     bool advertise, quiet;
 };
 
-/* Takes each option from `flags`, which may be NULL, or else from its variable. A bad value exits
- * 125. */
+/* Names an option as the user gave it, and says what is wrong with it. */
+struct option_problem {
+    char text[4096];
+};
+
+/* Takes each option from `flags`, which may be NULL, or else from its variable. */
+bool options_parse(const char *const flags[OPTIONS], struct options *out,
+                   struct option_problem *problem);
+/* The same, but a bad value exits 125. */
 struct options options_read(const char *const flags[OPTIONS]);
 
 /* Names the option as the user gave it, says what is wrong with it, and exits 125. */

@@ -10,19 +10,6 @@
 /* The last byte of `to` stays zero. */
 #define COPY_TEXT(to, from) memcpy(to, from, sizeof(to) - 1)
 
-const char *policy_name(enum policy policy)
-{
-    static const char *const names[] = {"off", "spill", "stage", "auto"};
-    return names[policy];
-}
-
-const char *shortage_name(enum shortage_cause cause)
-{
-    static const char *const names[SHORTAGE_CAUSES] = {"none",   "ram_budget", "machine",  "cgroup",
-                                                       "driver", "policy_off", "card_full"};
-    return names[cause];
-}
-
 static void read_peaks(struct usage *usage, const struct shared_peaks *peaks)
 {
     usage->peak_vram = believable(peaks->tier[TIER_VRAM]);
@@ -41,6 +28,7 @@ static void add(struct usage *sum, const struct usage *part)
 {
     sum->vram += part->vram;
     sum->spilled += part->spilled;
+    sum->on_loan += part->on_loan;
     for (int i = 0; i < LEDGER_COUNTERS; i++)
         sum->counters[i] = MIN(sum->counters[i] + part->counters[i], INT64_MAX / 2);
 }
@@ -54,7 +42,7 @@ static void read_card(struct snapshot_card *card, const struct shared_card *shar
     COPY_TEXT(card->name, shared->name);
     card->total_bytes = believable(shared->total_bytes);
     card->vram_limit = vram_limit < LEDGER_MOST_BYTES ? vram_limit : NO_LIMIT;
-    card->ordinal = (int)((ordinal_plus_one - 1) % 1024);
+    card->ordinal = (int)(ordinal_plus_one % 1024) - 1;
     card->policy = MIN(policy, POLICY_AUTO);
     read_peaks(&card->usage, &shared->peaks);
     for (int i = 0; i < LEDGER_COUNTERS; i++)
@@ -84,6 +72,7 @@ static void read_process(struct snapshot *snapshot, const struct job *job, int i
         struct usage *usage = &process->cards[card];
         usage->vram = process->running ? believable(shared->held[TIER_VRAM]) : 0;
         usage->spilled = process->running ? believable(shared->held[TIER_RAM]) : 0;
+        usage->on_loan = smaller(shared->on_loan, usage->spilled);
         read_peaks(usage, &shared->peaks);
         for (int i = 0; i < LEDGER_COUNTERS; i++)
             usage->counters[i] = read_counter(&shared->counters[i]);
@@ -121,7 +110,7 @@ struct snapshot *job_snapshot(const struct job *job)
     snapshot->policy = MIN(policy, POLICY_AUTO);
     snapshot->ram_limit = MIN(shared->ram_limit, LEDGER_MOST_BYTES);
     for (int card = 0; card < LEDGER_CARDS; card++)
-        if (shared->cards[card].ordinal_plus_one) {
+        if (shared->cards[card].named) {
             read_card(&snapshot->cards[card], &shared->cards[card]);
             snapshot->card_count = card + 1;
         }

@@ -1,17 +1,21 @@
 /* snapshot.h: a job's figures at one moment, for the summary, the recording and `top`.
  *
  * A snapshot is a private copy. Whatever state the ledger was in, its counts and enums are in
- * range and its strings end in NUL. The strings are users' text: see common/text.h. */
+ * range and its strings end in NUL. The strings are users' text: see base/text.h. */
 #ifndef OVERSPILL_SNAPSHOT_H
 #define OVERSPILL_SNAPSHOT_H
 
-#include "lib/process/ledger.h"
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "job/terms/terms.h"
 
 #define NO_LIMIT UINT64_MAX
 
 /* The programs' own allocations. Contexts, modules and the driver's memory are not counted. */
 struct usage {
     uint64_t vram, spilled; /* now; 0 for a process that has ended */
+    uint64_t on_loan;       /* the part of `spilled` that makes room for other processes */
     uint64_t peak_vram, peak_spilled;
     uint64_t peak_total; /* the highest that vram + spilled has been */
     uint64_t counters[LEDGER_COUNTERS];
@@ -22,7 +26,7 @@ struct snapshot_card {
     char name[96];
     uint64_t total_bytes;
     uint64_t vram_limit; /* --vram, or NO_LIMIT */
-    int ordinal;         /* cuda:N in the first process that named it */
+    int ordinal;         /* cuda:N in the first process that named it, or NO_ORDINAL */
     enum policy policy;  /* in effect on this card */
     struct usage usage;  /* of the whole job */
 };
@@ -35,18 +39,6 @@ struct snapshot_process {
     char command[256];
     struct usage usage;
     struct usage cards[LEDGER_CARDS]; /* indexed like the snapshot's cards */
-};
-
-/* What stood in the way of a request. */
-enum shortage_cause {
-    SHORTAGE_NONE,
-    SHORTAGE_RAM_BUDGET, /* --ram */
-    SHORTAGE_MACHINE,    /* the machine's safety margin */
-    SHORTAGE_CGROUP,     /* the cgroup's limit */
-    SHORTAGE_DRIVER,     /* no limit of ours: the driver refused */
-    SHORTAGE_POLICY_OFF, /* spilling is off, or does not work on this card */
-    SHORTAGE_CARD_FULL,  /* no room for a context */
-    SHORTAGE_CAUSES
 };
 
 struct shortage {
@@ -85,9 +77,5 @@ struct job_end {
     bool oom_killed; /* to all appearances, one of the job's processes */
     bool oom_nearby; /* some process, which may have nothing to do with the job */
 };
-
-/* The words of the command line and of JSON: "auto", "ram_budget". */
-const char *policy_name(enum policy policy);
-const char *shortage_name(enum shortage_cause cause);
 
 #endif

@@ -11,7 +11,7 @@
 
 struct claim claim_open(const char *path)
 {
-    return (struct claim){.fd = fd_above_streams(open(path, O_RDONLY | O_CLOEXEC)),
+    return (struct claim){.file = descriptor_adopt(open(path, O_RDONLY | O_CLOEXEC)),
                           .start = (int64_t)(random_number() % PLACES) * PLACE_SIZE};
 }
 
@@ -26,7 +26,7 @@ void claim_set(struct claim *claim, uint64_t bytes)
     struct flock lock = {.l_type = grows ? F_RDLCK : F_UNLCK,
                          .l_start = claim->start + (off_t)(grows ? claim->bytes : bytes),
                          .l_len = (off_t)(grows ? bytes - claim->bytes : claim->bytes - bytes)};
-    if (fcntl(claim->fd, F_OFD_SETLK, &lock) == 0)
+    if (fcntl(descriptor_number(&claim->file), F_OFD_SETLK, &lock) == 0)
         claim->bytes = bytes;
 }
 
@@ -46,12 +46,10 @@ static uint64_t sum_places(int fd, int64_t first, int64_t end)
 
 uint64_t claim_others(const struct claim *claim)
 {
-    return sum_places(claim->fd, 0, PLACES);
+    return sum_places(descriptor_number(&claim->file), 0, PLACES);
 }
 
 void claim_close(struct claim *claim)
 {
-    if (claim->fd >= 0)
-        close(claim->fd);
-    claim->fd = -1;
+    descriptor_close(&claim->file);
 }

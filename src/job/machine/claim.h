@@ -7,8 +7,10 @@
 
 #include <stdint.h>
 
+#include "base/descriptor.h"
+
 struct claim {
-    int fd; /* -1 if the file could not be opened: then nobody sees it, and it sees nobody */
+    struct descriptor file; /* if it is closed, nobody sees it, and it sees nobody */
     int64_t start;
     uint64_t bytes;
 };

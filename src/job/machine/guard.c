@@ -6,11 +6,8 @@
 #include <limits.h>
 #include <stdio.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 enum {
-    /* How long we wait for room that only the unsettled bytes of others are in the way of. */
-    PATIENCE_MS = 5000,
     /* Reading the kernel's figures costs many small spills' worth of time, so one reading also
      * covers a small share of the room, for a moment. The margin absorbs that much. */
     CREDIT_SHARE = 32,
@@ -22,9 +19,12 @@ static void open_claims(struct guard *guard)
 {
     if (guard->open)
         return;
+    int count = machine_cgroups(guard->cgroups);
+    if (count < 0)
+        return;
     guard->open = true;
     guard->unsettled_claim = claim_open("/proc");
-    guard->cgroup_count = machine_cgroups(guard->cgroups);
+    guard->cgroup_count = count;
     for (int i = 0; i < guard->cgroup_count; i++) {
         char path[PATH_MAX];
         (void)snprintf(path, sizeof path, "%s/%s", guard->cgroups[i].folder,
@@ -49,14 +49,19 @@ static struct room room_in(struct ram_pool pool, enum shortage_cause cause, uint
  * counted twice, and never missed. */
 static struct room measure(struct guard *guard, uint64_t others_unsettled)
 {
-    struct room least =
-        room_in(machine_pool(), SHORTAGE_MACHINE, guard->unsettled + others_unsettled);
+    struct ram_pool machine = machine_pool_through(&guard->files);
+
+    /* There may be a cgroup limit that we have not been able to read. */
+    if (!guard->open)
+        machine.available = 0;
+    struct room least = room_in(machine, SHORTAGE_MACHINE, guard->unsettled + others_unsettled);
 
     for (int i = 0; i < guard->cgroup_count; i++) {
         /* Where a sandbox makes these files up, claims on them show nothing. */
         uint64_t claimed = claim_others(&guard->held_claims[i]);
         uint64_t held = guard->held + (claimed ? claimed : guard->held_by_siblings);
-        struct room room = room_in(cgroup_pool(&guard->cgroups[i]), SHORTAGE_CGROUP, held);
+        struct room room =
+            room_in(cgroup_pool(&guard->cgroups[i], &guard->files), SHORTAGE_CGROUP, held);
         if (room.bytes < least.bytes)
             least = room;
     }
@@ -74,37 +79,29 @@ bool guard_has_credit(const struct guard *guard, uint64_t bytes)
     return bytes <= guard->credit && clock_ms(CLOCK_MONOTONIC) < guard->credit_ends_ms;
 }
 
-bool guard_take(struct guard *guard, uint64_t bytes, struct room *why)
+enum guard_answer guard_take(struct guard *guard, uint64_t bytes, struct room *why)
 {
     open_claims(guard);
+    guard->held += bytes;
+    guard->unsettled += bytes;
     if (guard_has_credit(guard, bytes)) {
         guard->credit -= bytes;
-        guard->held += bytes;
-        guard->unsettled += bytes;
-        return true;
+        return GUARD_GRANTED;
     }
-    uint64_t start = clock_ms(CLOCK_MONOTONIC);
-    for (uint64_t now = start;; now = clock_ms(CLOCK_MONOTONIC)) {
-        guard->held += bytes;
-        guard->unsettled += bytes;
-        /* Claim first and look second: of two that race, at least one sees the other. */
-        publish(guard);
-        uint64_t others = claim_others(&guard->unsettled_claim);
-        struct room room = measure(guard, others);
-        guard->credit = room.bytes < 0 ? 0 : MIN((uint64_t)room.bytes / CREDIT_SHARE, CREDIT_MAX);
-        guard->credit_ends_ms = now + CREDIT_MS;
-        if (room.bytes >= 0)
-            return true;
+    /* Claim first and look second: of two that race, at least one sees the other. */
+    publish(guard);
+    uint64_t others = claim_others(&guard->unsettled_claim);
+    struct room room = measure(guard, others);
+    guard->credit = room.bytes < 0 ? 0 : MIN((uint64_t)room.bytes / CREDIT_SHARE, CREDIT_MAX);
+    guard->credit_ends_ms = clock_ms(CLOCK_MONOTONIC) + CREDIT_MS;
+    if (room.bytes >= 0)
+        return GUARD_GRANTED;
 
-        guard->held -= bytes;
-        guard->unsettled -= bytes;
-        publish(guard);
-        if (room.bytes + (int64_t)others < 0 || now - start > PATIENCE_MS) {
-            *why = room;
-            return false;
-        }
-        usleep(1000 + random_number() % 9000);
-    }
+    guard->held -= bytes;
+    guard->unsettled -= bytes;
+    publish(guard);
+    *why = room;
+    return room.bytes + (int64_t)others < 0 ? GUARD_REFUSED : GUARD_CONTENDED;
 }
 
 void guard_settled(struct guard *guard, uint64_t bytes)
@@ -124,8 +121,8 @@ void guard_give(struct guard *guard, uint64_t bytes)
 
 void guard_close(struct guard *guard)
 {
-    if (guard->open)
-        claim_close(&guard->unsettled_claim);
+    kept_files_close(&guard->files);
+    claim_close(&guard->unsettled_claim);
     for (int i = 0; i < guard->cgroup_count; i++)
         claim_close(&guard->held_claims[i]);
     *guard = (struct guard){0};

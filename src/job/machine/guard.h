@@ -8,12 +8,13 @@
 #ifndef OVERSPILL_GUARD_H
 #define OVERSPILL_GUARD_H
 
-#include "job/ledger/snapshot.h"
 #include "job/machine/claim.h"
 #include "job/machine/machine.h"
+#include "job/terms/terms.h"
 
 struct guard {
     bool open;
+    struct kept_files files;
     uint64_t held;             /* by this process, the unsettled bytes included */
     uint64_t unsettled;        /* granted, and not yet answered by the driver */
     uint64_t held_by_siblings; /* the caller's to set: what the job's other processes hold */
@@ -31,14 +32,21 @@ struct room {
     int64_t bytes; /* negative if it is overdrawn */
 };
 
-/* An estimate: it leaves out the unsettled bytes of others, which a take would wait for. */
+/* An estimate: it leaves out the unsettled bytes of others, which are about to settle.
+ * The first call opens the files that the guard needs, so make it early. */
 struct room guard_room(struct guard *guard);
 
 /* Whether a take would be granted without a new reading of the kernel's figures. */
 bool guard_has_credit(const struct guard *guard, uint64_t bytes);
 
-/* May wait a few seconds for another process to settle. On refusal, sets *why. */
-bool guard_take(struct guard *guard, uint64_t bytes, struct room *why);
+enum guard_answer {
+    GUARD_GRANTED,
+    GUARD_REFUSED,
+    GUARD_CONTENDED, /* refused for now: only the unsettled bytes of others are in the way */
+};
+
+/* Never waits. On refusal, sets *why. */
+enum guard_answer guard_take(struct guard *guard, uint64_t bytes, struct room *why);
 void guard_settled(struct guard *guard, uint64_t bytes);
 void guard_give(struct guard *guard, uint64_t bytes);
 

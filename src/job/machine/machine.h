@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "job/machine/kept_files.h"
+
 enum { MACHINE_CGROUPS = 4 };
 
 struct ram_pool {
@@ -19,15 +21,22 @@ struct cgroup {
     char folder[512];
 };
 
+/* A pool whose figures cannot be read has nothing available. `kept` may be null. */
 struct ram_pool machine_pool(void);
+struct ram_pool machine_pool_through(struct kept_files *kept);
 
-/* Finds this process's cgroup and its ancestors, and keeps those that set a limit. */
+/* Finds this process's cgroup and its ancestors, and keeps those that set a limit. Returns how
+ * many, or -1 if their files cannot be read now. */
 int machine_cgroups(struct cgroup out[MACHINE_CGROUPS]);
-struct ram_pool cgroup_pool(const struct cgroup *cgroup);
+struct ram_pool cgroup_pool(const struct cgroup *cgroup, struct kept_files *kept);
 const char *cgroup_limit_file(const struct cgroup *cgroup);
 
 /* The machine's RAM, or the lowest cgroup limit. */
 uint64_t machine_ram(void);
+
+/* The free RAM that lies in whole 2 MiB blocks, which the driver needs for host-backed chunks.
+ * UINT64_MAX if the kernel does not say. */
+uint64_t machine_contiguous_ram(void);
 
 /* How many processes the kernel has killed for lack of RAM: in our cgroup if it keeps the count,
  * else on the machine. */

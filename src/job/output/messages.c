@@ -8,6 +8,18 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+void say_first_spill(const struct card_identity *card, uint64_t ram_limit)
+{
+    char name[sizeof card->name];
+
+    if (card->ordinal == NO_ORDINAL)
+        text_printable(name, sizeof name, card->name);
+    else
+        (void)snprintf(name, sizeof name, "cuda:%d", card->ordinal);
+    say("%s is full, so the job now spills into system RAM (up to %s). It may run slower.", name,
+        size_text(ram_limit).text);
+}
+
 bool advised_ram(const struct shortage *shortage, char out[24])
 {
     uint64_t least = shortage->spilled + shortage->ram_needed;

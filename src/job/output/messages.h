@@ -1,8 +1,10 @@
-/* messages.h: the line that goes with an out-of-memory error. */
+/* messages.h: the lines that go with the first spill, and with an out-of-memory error. */
 #ifndef OVERSPILL_MESSAGES_H
 #define OVERSPILL_MESSAGES_H
 
 #include "job/ledger/account.h"
+
+void say_first_spill(const struct card_identity *card, uint64_t ram_limit);
 
 /* Writes a value for --ram, such as "4G". False if the machine could not spare enough. */
 bool advised_ram(const struct shortage *shortage, char out[24]);

@@ -36,6 +36,8 @@ void summary_put_usage(FILE *out, const struct usage *usage, bool now)
         [LEDGER_TRAFFIC_BYTES] = "traffic_bytes",
         [LEDGER_LINK_TRAFFIC_BYTES] = "link_traffic_bytes",
         [LEDGER_CACHE_REFUSALS] = "cache_refusals",
+        [LEDGER_STREAMED_BYTES] = "streamed_bytes",
+        [LEDGER_LENT_BYTES] = "lent_bytes",
     };
 
     (void)fprintf(out, "\"peak_vram_bytes\": %" PRIu64, usage->peak_vram);

@@ -2,14 +2,14 @@
  * must fit them all. The first account is the innermost. */
 #include "lib/process/ledger.h"
 
+#include "base/lock.h"
 #include "base/say.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "job/machine/guard.h"
 #include "job/machine/visible.h"
 #include "job/output/messages.h"
-#include "job/output/summary.h"
-#include "lib/process/plain.h"
+#include "lib/process/standalone.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -19,15 +19,22 @@
 
 /* Lines that a job prints once, after those of enum ledger_notice. */
 enum { LINE_CARDS_CHOSEN = 32, LINE_SHORTAGE };
+_Static_assert((int)LEDGER_NOTICES <= LINE_CARDS_CHOSEN, "each line has a bit of its own");
 
 /* How long a refusal is taken to explain an out-of-memory error. */
 enum { REFUSAL_MS = 1000 };
+/* How long a request waits for the RAM that other processes are taking to show in the figures. */
+enum { CONTENTION_MS = 5000 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct lock join_lock = LOCK_WITH_RANK(RANK_JOIN);
+static struct lock lock = LOCK_WITH_RANK(RANK_LEDGER);
+
+/* Whether this thread's last take of RAM was refused only for now. */
+static _Thread_local bool contended;
 
 static struct {
     struct ledger_settings settings;
-    bool plain;
+    bool standalone;
     int depth; /* 0 before ledger_join, and again in a forked child */
     struct account accounts[JOB_DEPTH];
     struct guard guard;
@@ -46,19 +53,20 @@ static struct {
 /* A forked child holds none of its parent's memory, and must not write to its parent's slot. */
 static void forget_in_child(void)
 {
-    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    join_lock = (struct lock)LOCK_WITH_RANK(RANK_JOIN);
+    lock = (struct lock)LOCK_WITH_RANK(RANK_LEDGER);
     EACH_ACCOUNT(account)
     job_close(&account->job);
     guard_close(&self.guard);
-    plain_forget();
+    standalone_forget();
     memset(&self, 0, sizeof self);
 }
 
 static struct snapshot *take_snapshot(void)
 {
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     struct snapshot *snapshot = job_snapshot(&self.accounts[0].job);
-    pthread_mutex_unlock(&lock);
+    lock_drop(&lock);
     return snapshot;
 }
 
@@ -67,15 +75,15 @@ __attribute__((destructor)) static void note_exit(void)
 {
     EACH_ACCOUNT(account)
     account->slot->exited = true;
-    if (!self.plain)
+    if (!self.standalone)
         return;
     /* A program may call exit from a signal handler, on a thread that holds the lock. */
     struct timespec deadline = {.tv_sec = time(NULL) + 2};
-    if (pthread_mutex_timedlock(&lock, &deadline) != 0)
+    if (pthread_mutex_timedlock(&lock.mutex, &deadline) != 0)
         return;
     struct account account = self.accounts[0];
-    pthread_mutex_unlock(&lock);
-    plain_end(&account, self.settings.quiet);
+    pthread_mutex_unlock(&lock.mutex);
+    standalone_end(&account, self.settings.quiet);
 }
 
 static void open_own_account(struct job job, const struct options *options, const char *command)
@@ -106,8 +114,9 @@ static void open_accounts(const struct options *options)
     struct job job;
 
     text_command_of(command, sizeof command, getpid());
-    self.plain = count == 0;
-    job = self.plain ? plain_job(options) : job_find_or_create(addresses[0], options, command);
+    self.standalone = count == 0;
+    job = self.standalone ? standalone_job(options)
+                          : job_find_or_create(addresses[0], options, command);
     open_own_account(job, options, command);
     for (int i = 1; i < count; i++) {
         if (!job_find(addresses[i], &job))
@@ -124,27 +133,33 @@ static bool first_to_say(unsigned line)
     return self.depth && !self.settings.quiet && account_first(&self.accounts[0], line);
 }
 
-struct ledger_settings ledger_join(void)
+static void join(void)
 {
     static bool watching_forks;
     char chosen[2048] = "";
-
-    if (self.depth)
-        return self.settings;
     struct options options = options_read(NULL);
     if (options.text[OPTION_GPU] && !gpus_select(options.text[OPTION_GPU], chosen, sizeof chosen))
         options_refuse(&options, OPTION_GPU, chosen);
     if (!watching_forks)
         watching_forks = pthread_atfork(NULL, NULL, forget_in_child) == 0;
 
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     self.settings = (struct ledger_settings){options.policy, options.advertise, options.quiet};
     open_accounts(&options);
+    (void)guard_room(&self.guard);
     if (chosen[0] && first_to_say(LINE_CARDS_CHOSEN))
         say("%s", chosen);
-    pthread_mutex_unlock(&lock);
-    if (self.plain)
-        plain_start(&self.accounts[0], &options, take_snapshot);
+    lock_drop(&lock);
+    if (self.standalone)
+        standalone_start(&self.accounts[0], &options, take_snapshot);
+}
+
+struct ledger_settings ledger_join(void)
+{
+    lock_take(&join_lock);
+    if (!self.depth)
+        join();
+    lock_drop(&join_lock);
     return self.settings;
 }
 
@@ -173,9 +188,13 @@ int ledger_card(const unsigned char uuid[16], int ordinal, const char *name, uin
 
     memcpy(identity.uuid, uuid, sizeof identity.uuid);
     (void)snprintf(identity.name, sizeof identity.name, "%s", name);
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     int card = add_card(&identity);
-    pthread_mutex_unlock(&lock);
+    if (ordinal != NO_ORDINAL)
+        self.cards[card].identity.ordinal = ordinal;
+    EACH_ACCOUNT(account)
+    account_note_ordinal(account, card, ordinal);
+    lock_drop(&lock);
     return card;
 }
 
@@ -196,14 +215,17 @@ static bool take(enum tier tier, int card, uint64_t bytes)
 
     if (bytes >= LEDGER_MOST_BYTES)
         return false;
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     while (taken < self.depth && account_take(&self.accounts[taken], tier, card, bytes))
         taken++;
     bool granted = taken == self.depth;
-    if (tier == TIER_RAM && !granted)
+    if (tier == TIER_RAM && !granted) {
         self.refusal = (struct room){SHORTAGE_RAM_BUDGET, self.accounts[taken].ram_limit, 0};
-    else if (tier == TIER_RAM)
-        granted = guard_take(informed_guard(), bytes, &self.refusal);
+    } else if (tier == TIER_RAM) {
+        enum guard_answer answer = guard_take(informed_guard(), bytes, &self.refusal);
+        granted = answer == GUARD_GRANTED;
+        contended = answer == GUARD_CONTENDED;
+    }
     if (tier == TIER_RAM)
         self.refusal_ms = granted ? 0 : clock_ms(CLOCK_MONOTONIC);
     while (taken--) {
@@ -212,28 +234,28 @@ static bool take(enum tier tier, int card, uint64_t bytes)
         else
             account_give(&self.accounts[taken], tier, card, bytes);
     }
-    pthread_mutex_unlock(&lock);
+    lock_drop(&lock);
     return granted;
 }
 
 static void give(enum tier tier, int card, uint64_t bytes)
 {
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     EACH_ACCOUNT(account)
     account_give(account, tier, card, bytes);
     if (tier == TIER_RAM)
         guard_give(&self.guard, bytes);
-    pthread_mutex_unlock(&lock);
+    lock_drop(&lock);
 }
 
 static uint64_t lowest_limit(enum tier tier, int card)
 {
     uint64_t lowest = NO_LIMIT;
 
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     EACH_ACCOUNT(account)
     lowest = MIN(lowest, account_limit(account, tier, card));
-    pthread_mutex_unlock(&lock);
+    lock_drop(&lock);
     return lowest;
 }
 
@@ -273,9 +295,9 @@ static uint64_t vram_room(int card, uint64_t wanted)
 {
     struct account *tightest;
 
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     uint64_t room = least_room(TIER_VRAM, card, wanted, &tightest);
-    pthread_mutex_unlock(&lock);
+    lock_drop(&lock);
     return room;
 }
 
@@ -294,11 +316,24 @@ bool ledger_take_ram(int card, uint64_t bytes)
     return take(TIER_RAM, card, bytes);
 }
 
+bool ledger_await_ram(struct deadline *until)
+{
+    assert_no_locks();
+    if (!contended)
+        return false;
+    contended = false;
+    if (!until->ns)
+        *until = deadline_in_ms(CONTENTION_MS);
+    /* Two processes that are in each other's way must not come back in step. */
+    usleep(1000 + random_number() % 9000);
+    return !deadline_passed(*until);
+}
+
 void ledger_ram_settled(uint64_t bytes)
 {
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     guard_settled(&self.guard, bytes);
-    pthread_mutex_unlock(&lock);
+    lock_drop(&lock);
 }
 
 void ledger_give_ram(int card, uint64_t bytes)
@@ -315,10 +350,10 @@ uint64_t ledger_ram_room(void)
 {
     struct account *tightest;
 
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     uint64_t budget = least_room(TIER_RAM, 0, NO_LIMIT, &tightest);
     int64_t spare = guard_room(informed_guard()).bytes;
-    pthread_mutex_unlock(&lock);
+    lock_drop(&lock);
     return spare < 0 ? 0 : MIN(budget, (uint64_t)spare);
 }
 
@@ -326,10 +361,10 @@ bool ledger_ram_fits(uint64_t bytes)
 {
     struct account *tightest;
 
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     bool surely =
         guard_has_credit(&self.guard, bytes) && least_room(TIER_RAM, 0, bytes, &tightest) >= bytes;
-    pthread_mutex_unlock(&lock);
+    lock_drop(&lock);
     return surely || ledger_ram_room() >= bytes;
 }
 
@@ -338,7 +373,7 @@ void ledger_out_of_memory(int card, uint64_t request, uint64_t ram_needed)
     struct account *tightest = self.accounts;
     struct room hit = {.cause = SHORTAGE_DRIVER};
 
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     uint64_t budget = least_room(TIER_RAM, card, NO_LIMIT, &tightest);
     struct room machine = guard_room(informed_guard());
     uint64_t spare = MAX(machine.bytes, 0);
@@ -365,17 +400,60 @@ void ledger_out_of_memory(int card, uint64_t request, uint64_t ram_needed)
         shortage.spilled = account_held(tightest, TIER_RAM, card);
         say_shortage(&shortage, tightest != self.accounts);
     }
-    pthread_mutex_unlock(&lock);
+    lock_drop(&lock);
+}
+
+void ledger_cannot_spill(int card, uint64_t request)
+{
+    lock_take(&lock);
+    EACH_ACCOUNT(account)
+    account_note_shortage(
+        account, (struct shortage){.cause = SHORTAGE_DRIVER, .card = card, .request = request});
+    lock_drop(&lock);
+}
+
+void ledger_note_spill(int card)
+{
+    lock_take(&lock);
+    struct card_identity identity = self.cards[card].identity;
+    lock_drop(&lock);
+    if (first_to_say(LEDGER_FIRST_SPILL))
+        say_first_spill(&identity, ledger_ram_limit());
+}
+
+void ledger_note_loan(int card, uint64_t bytes)
+{
+    EACH_ACCOUNT(account)
+    account_note_loan(account, card, bytes);
+}
+
+uint32_t ledger_selftest(int card)
+{
+    return self.depth ? account_shared_card(self.accounts, card)->selftest : 0;
+}
+
+void ledger_note_selftest(int card, uint32_t result)
+{
+    if (self.depth)
+        account_shared_card(self.accounts, card)->selftest = result;
+}
+
+uint64_t ledger_held(int card, enum tier tier)
+{
+    lock_take(&lock);
+    uint64_t held = self.accounts[0].cards[card].held[tier];
+    lock_drop(&lock);
+    return held;
 }
 
 void ledger_card_full(int card)
 {
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     struct card_identity identity = self.cards[card].identity;
     EACH_ACCOUNT(account)
     account_note_shortage(account, (struct shortage){.cause = SHORTAGE_CARD_FULL, .card = card});
     bool first = first_to_say(LINE_SHORTAGE + SHORTAGE_CARD_FULL);
-    pthread_mutex_unlock(&lock);
+    lock_drop(&lock);
     if (first)
         say_card_full(&identity);
 }
@@ -388,11 +466,11 @@ void ledger_count(int card, enum ledger_counter counter, uint64_t amount)
 
 void ledger_note_policy(int card, enum policy in_effect)
 {
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     self.cards[card].policy = in_effect;
     EACH_ACCOUNT(account)
     account_note_policy(account, card, in_effect);
-    pthread_mutex_unlock(&lock);
+    lock_drop(&lock);
 }
 
 bool ledger_first(enum ledger_notice notice)
@@ -400,36 +478,23 @@ bool ledger_first(enum ledger_notice notice)
     return first_to_say(notice);
 }
 
-size_t overspill_stats(char *json, size_t size)
+bool ledger_own_figures(struct ledger_figures *out)
 {
-    struct usage usage = {0};
-    char text[1024] = "";
-
-    pthread_mutex_lock(&lock);
-    bool started = self.depth > 0;
-    enum policy policy = self.settings.policy;
+    lock_take(&lock);
+    bool joined = self.depth > 0;
+    *out = (struct ledger_figures){.policy = self.settings.policy};
     for (int card = 0; card < LEDGER_CARDS; card++)
         if (self.cards[card].known)
-            policy = MIN(policy, self.cards[card].policy);
-    pthread_mutex_unlock(&lock);
-    uint64_t ram_limit = ledger_ram_limit();
-    if (started) {
-        struct snapshot *snapshot = take_snapshot();
-        for (int i = 0; i < snapshot->process_count; i++)
-            if (snapshot->processes[i].running && snapshot->processes[i].pid == getpid())
-                usage = snapshot->processes[i].usage;
-        free(snapshot);
-    } else {
-        struct options options = options_read(NULL);
-        policy = options.policy;
-        ram_limit = options_ram_limit(&options);
-    }
-    FILE *out = fmemopen(text, sizeof text, "w");
-    if (!out)
-        out_of_ram();
-    (void)fprintf(out, "{\"cuda_started\": %s, \"policy\": \"%s\", \"ram_limit_bytes\": %llu, ",
-                  started ? "true" : "false", policy_name(policy), (unsigned long long)ram_limit);
-    summary_put_usage(out, &usage, true);
-    (void)fclose(out);
-    return (size_t)snprintf(json, size, "%s}", text);
+            out->policy = MIN(out->policy, self.cards[card].policy);
+    lock_drop(&lock);
+    if (!joined)
+        return false;
+
+    struct snapshot *snapshot = take_snapshot();
+    for (int i = 0; i < snapshot->process_count; i++)
+        if (snapshot->processes[i].running && snapshot->processes[i].pid == getpid())
+            out->usage = snapshot->processes[i].usage;
+    free(snapshot);
+    out->ram_limit = ledger_ram_limit();
+    return true;
 }

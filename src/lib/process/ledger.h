@@ -1,6 +1,7 @@
 /* ledger.h: the library's side of what a job's processes share: settings, limits and counters.
  *
- * Every call is thread-safe, calls no CUDA function and may be made under the heap lock.
+ * It knows no GPU API, so CUDA and Vulkan share one account. Every call is thread-safe, and all but
+ * ledger_await_ram may be made under any lock of the layers above.
  * ledger_join comes first. Until then nothing is opened, started or written. */
 #ifndef OVERSPILL_LEDGER_H
 #define OVERSPILL_LEDGER_H
@@ -9,10 +10,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { LEDGER_CARDS = 32 };
-
-/* Each policy includes the ones before it. */
-enum policy { POLICY_OFF, POLICY_SPILL, POLICY_STAGE, POLICY_AUTO };
+#include "base/deadline.h"
+#include "job/ledger/snapshot.h"
 
 struct ledger_settings {
     enum policy policy;
@@ -20,12 +19,12 @@ struct ledger_settings {
     bool quiet;
 };
 
-/* Called once in a process, before the real cuInit. Reads the OVERSPILL_* variables and joins the
- * job's ledger, or keeps a private one if there is none. A bad variable exits 125. */
+/* The first call, which for CUDA comes before the real cuInit, reads the OVERSPILL_* variables and
+ * joins the job's ledger, or keeps a private one if there is none. A bad variable exits 125. */
 struct ledger_settings ledger_join(void);
 
-/* Names a card that this process uses as cuda:`ordinal`. The result, below LEDGER_CARDS, is the
- * `card` of the calls below, and is the same in every process of the job. */
+/* Names a card that this process uses as cuda:`ordinal`, or with NO_ORDINAL. The result, below
+ * LEDGER_CARDS, is the `card` of the calls below, and is the same in every process of the job. */
 int ledger_card(const unsigned char uuid[16], int ordinal, const char *name, uint64_t total_bytes);
 
 /* The program's own VRAM, under --vram. Without a cap, limit and room are UINT64_MAX. Here and for
@@ -46,40 +45,48 @@ uint64_t ledger_ram_limit(void);
 uint64_t ledger_ram_room(void);
 bool ledger_ram_fits(uint64_t bytes);
 
+/* Near the margin, a take can be refused just because another process is in the middle of one. If
+ * this thread's last was, this sleeps a moment and returns true, for a few seconds in all: try the
+ * request again. `until` starts zeroed. Hold no lock. */
+bool ledger_await_ram(struct deadline *until);
+
+/* What this process has taken and not given back. */
+uint64_t ledger_held(int card, enum tier tier);
+
+/* Something has spilled from this card. The job's first call tells the user. */
+void ledger_note_spill(int card);
+/* How much of what this process has in RAM is there to make room for other processes. */
+void ledger_note_loan(int card, uint64_t bytes);
+
 /* The program is getting an out-of-memory error for `request` bytes, of which `ram_needed` had no
  * place in VRAM. Records it for the summary, and says in one line which limit was hit and how to
  * raise it. If no limit of ours explains it, the driver refused. */
 void ledger_out_of_memory(int card, uint64_t request, uint64_t ram_needed);
 
+/* Records such an error, for a caller that gives the reason itself. */
+void ledger_cannot_spill(int card, uint64_t request);
+
 /* A context could not be created on this card. Says who holds it. */
 void ledger_card_full(int card);
 
-enum ledger_counter {
-    LEDGER_STAGED_BYTES,
-    LEDGER_MIGRATED_BYTES,
-    LEDGER_TRAFFIC_BYTES,      /* estimated bytes that work read or wrote, once the job spilled */
-    LEDGER_LINK_TRAFFIC_BYTES, /* the part of them that crossed the link */
-    LEDGER_CACHE_REFUSALS,     /* refusals made so that PyTorch would free its cache */
-    LEDGER_COUNTERS
-};
 void ledger_count(int card, enum ledger_counter counter, uint64_t amount);
 
 /* The best policy that works on this card, which may be less than was asked for. */
 void ledger_note_policy(int card, enum policy in_effect);
 
-/* Lines that a job prints once, however many processes it has. */
-enum ledger_notice {
-    LEDGER_FIRST_SPILL,
-    LEDGER_STEPPED_DOWN,
-    LEDGER_MIGRATION_ENDED,
-    LEDGER_NOT_SHAREABLE,
-    LEDGER_NOTICES
-};
 /* True for the first caller in the job, and never under --quiet. */
 bool ledger_first(enum ledger_notice notice);
 
-/* Exported, for the Python package: this process's figures as one JSON object. Returns its length,
- * as snprintf does. May be called before ledger_join, and starts nothing. */
-__attribute__((visibility("default"))) size_t overspill_stats(char *json, size_t size);
+/* What another process of the job found when it tested this card, or 0. It may be garbage. */
+uint32_t ledger_selftest(int card);
+void ledger_note_selftest(int card, uint32_t result);
+
+struct ledger_figures {
+    enum policy policy; /* the least that is in effect on any card */
+    uint64_t ram_limit;
+    struct usage usage; /* of this process */
+};
+/* May be called before ledger_join, and then returns false. */
+bool ledger_own_figures(struct ledger_figures *out);
 
 #endif

@@ -80,7 +80,7 @@ static CUresult alloc_somewhere(struct allocation *allocation, const struct requ
             return rc;
     }
     /* What the program has already freed must not make it spill. */
-    if (!card->bytes[TIER_HOST] && freed_any() && !card_fits(card, slab_rounded(request->bytes)))
+    if (!card->bytes[TIER_RAM] && freed_any() && !card_fits(card, slab_rounded(request->bytes)))
         (void)freed_await();
     if (card->spillway != SPILLWAY_NONE)
         return alloc_ours(allocation);

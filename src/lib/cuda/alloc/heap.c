@@ -56,7 +56,7 @@ size_t heap_spilled_bytes(CUdeviceptr addr, size_t bytes)
     for (size_t done = 0, run; done < bytes; done += run) {
         enum tier tier;
         run = mapping_run(addr + done, bytes - done, &tier);
-        spilled += tier == TIER_HOST ? run : 0;
+        spilled += tier == TIER_RAM ? run : 0;
     }
     heap_unlock();
     return spilled;
@@ -113,7 +113,7 @@ void heap_after_wait(bool whole_card)
     heap_lock();
     struct card *card = card_current();
     /* A pool may keep idle memory for good, where chunks could come home. */
-    if (card && card->bytes[TIER_HOST] && card_migrates(card))
+    if (card && card->bytes[TIER_RAM] && card_migrates(card))
         pool_release_idle(card);
     heap_unlock();
     balance_at_wait();

@@ -87,7 +87,7 @@ void refuse_note_caller(enum caller caller)
 
 bool refuse_first(struct card *card, size_t bytes, bool could_spill)
 {
-    size_t demand = card->bytes[TIER_VRAM] + card->bytes[TIER_HOST] + bytes;
+    size_t demand = card->bytes[TIER_VRAM] + card->bytes[TIER_RAM] + bytes;
 
     if (fills_segment(card, bytes)) {
         thread.refused = thread.retrying = true;
@@ -100,7 +100,7 @@ bool refuse_first(struct card *card, size_t bytes, bool could_spill)
             card->high_water = demand;
         return false;
     }
-    if (could_spill && card->bytes[TIER_HOST]) {
+    if (could_spill && card->bytes[TIER_RAM]) {
         if (demand <= card->high_water + NEW_DEMAND)
             return false;
         if (refused_before(bytes))

@@ -77,7 +77,7 @@ static void serve(int connection)
 static bool is_exportable(const struct block *block)
 {
     for (size_t i = 0; i < block->count; i++)
-        if (block->chunks[i].tier == TIER_HOST &&
+        if (block->chunks[i].tier == TIER_RAM &&
             (block->spillway == SPILLWAY_PINNED ||
              block->card->host.type == CU_MEM_LOCATION_TYPE_HOST))
             return false;
@@ -136,8 +136,8 @@ static CUresult import_chunk(int connection, struct chunk *chunk, struct parcel 
     CUresult rc = cu.cuMemImportFromShareableHandle(&chunk->handle, (void *)(intptr_t)fd,
                                                     CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR);
     close(fd);
-    chunk->tier = parcel->tier == TIER_HOST ? TIER_HOST : TIER_VRAM;
-    if (chunk->tier == TIER_HOST)
+    chunk->tier = parcel->tier == TIER_RAM ? TIER_RAM : TIER_VRAM;
+    if (chunk->tier == TIER_RAM)
         heap_has_spilled = true;
     return rc;
 }

@@ -88,7 +88,7 @@ CUresult vmm_import(CUmemGenericAllocationHandle *out, void *shared, unsigned ty
         block->imported = true;
         block->prop = prop;
         block->chunks->handle = *out;
-        block->chunks->tier = TIER_HOST;
+        block->chunks->tier = TIER_RAM;
         heap_has_spilled = true;
         *out = hand_out(block);
     }

@@ -94,7 +94,7 @@ static size_t reserve_missing(struct card *card)
 static bool should_look(struct card *card, bool round_over)
 {
     struct last_look *last = &last_looks[card->device];
-    size_t demand = card->bytes[TIER_VRAM] + card->bytes[TIER_HOST];
+    size_t demand = card->bytes[TIER_VRAM] + card->bytes[TIER_RAM];
     bool grew = demand > last->demand;
 
     last->demand = demand;

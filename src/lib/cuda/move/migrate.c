@@ -219,7 +219,7 @@ free_window:
 CUresult migrate_chunk(struct chunk *chunk)
 {
     const struct mapping *mapping = LIST_FIRST(&chunk->block->mappings);
-    enum tier to = chunk->tier == TIER_VRAM ? TIER_HOST : TIER_VRAM;
+    enum tier to = chunk->tier == TIER_VRAM ? TIER_RAM : TIER_VRAM;
     CUdeviceptr addr = chunk_address(chunk);
     CUmemGenericAllocationHandle fresh;
     CUresult rc = obtain(chunk, to, &fresh);
@@ -242,7 +242,7 @@ CUresult migrate_chunk(struct chunk *chunk)
     chunk->handle = fresh;
     chunk->tier = to;
     ledger_count(batch.card->ledger, LEDGER_MIGRATED_BYTES, chunk->size);
-    if (to == TIER_HOST)
+    if (to == TIER_RAM)
         card_note_spill(batch.card);
     return CUDA_SUCCESS;
 
@@ -263,7 +263,7 @@ give_up:
 void migrate_end(void)
 {
     drop_spare(TIER_VRAM);
-    drop_spare(TIER_HOST);
+    drop_spare(TIER_RAM);
     (void)DRIVER_INSIST(cu.cuStreamDestroy_v2(batch.stream));
     contexts_leave(&batch.visit);
     heap_unlock();

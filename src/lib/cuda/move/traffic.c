@@ -26,7 +26,7 @@ card_set traffic_cards(void)
 bool traffic_matters(void)
 {
     for (card_set left = cards; left; left &= left - 1)
-        if (card_if_used(__builtin_ctz(left))->bytes[TIER_HOST])
+        if (card_if_used(__builtin_ctz(left))->bytes[TIER_RAM])
             return true;
     return false;
 }
@@ -41,18 +41,18 @@ struct policy_chunk traffic_describe(struct chunk *chunk)
     return (struct policy_chunk){.heat = &chunk->heat,
                                  .owner = chunk,
                                  .size = chunk->size,
-                                 .spilled = chunk->tier == TIER_HOST};
+                                 .spilled = chunk->tier == TIER_RAM};
 }
 
 void traffic_publish(const struct card *card)
 {
     uint64_t *bytes = accounts[card->device].unpublished;
 
-    if (!bytes[TIER_VRAM] && !bytes[TIER_HOST])
+    if (!bytes[TIER_VRAM] && !bytes[TIER_RAM])
         return;
-    ledger_count(card->ledger, LEDGER_TRAFFIC_BYTES, bytes[TIER_VRAM] + bytes[TIER_HOST]);
-    ledger_count(card->ledger, LEDGER_LINK_TRAFFIC_BYTES, bytes[TIER_HOST]);
-    bytes[TIER_VRAM] = bytes[TIER_HOST] = 0;
+    ledger_count(card->ledger, LEDGER_TRAFFIC_BYTES, bytes[TIER_VRAM] + bytes[TIER_RAM]);
+    ledger_count(card->ledger, LEDGER_LINK_TRAFFIC_BYTES, bytes[TIER_RAM]);
+    bytes[TIER_VRAM] = bytes[TIER_RAM] = 0;
 }
 
 static bool locate(CUdeviceptr addr, struct spot *spot)

@@ -7,7 +7,7 @@ CUresult backing_create(const struct block *block, enum tier tier, size_t size,
     struct card *card = block->card;
     CUmemAllocationProp prop = block->prop;
 
-    if (tier == TIER_HOST) {
+    if (tier == TIER_RAM) {
         prop.location = card->host;
         prop.allocFlags.gpuDirectRDMACapable = 0;
         if (card->host.type == CU_MEM_LOCATION_TYPE_HOST)
@@ -17,7 +17,7 @@ CUresult backing_create(const struct block *block, enum tier tier, size_t size,
         return CUDA_ERROR_OUT_OF_MEMORY;
 
     CUresult rc = cu.cuMemCreate(out, size, &prop, 0);
-    if (tier == TIER_HOST)
+    if (tier == TIER_RAM)
         ledger_ram_settled(size);
     if (rc != CUDA_SUCCESS) {
         card_give(card, tier, size);
@@ -39,14 +39,14 @@ void backing_release(struct card *card, enum tier tier, size_t size,
 
 CUresult backing_create_pinned(struct card *card, size_t size, void **out)
 {
-    if (!card_take(card, TIER_HOST, size))
+    if (!card_take(card, TIER_RAM, size))
         return CUDA_ERROR_OUT_OF_MEMORY;
 
     CUresult rc =
         cu.cuMemHostAlloc(out, size, CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
     ledger_ram_settled(size);
     if (rc != CUDA_SUCCESS)
-        card_give(card, TIER_HOST, size);
+        card_give(card, TIER_RAM, size);
     return rc;
 }
 

@@ -30,7 +30,7 @@ static void block_free(struct block *block, size_t backed)
         } else if (block->spillway == SPILLWAY_PINNED) {
             if (block->pinned_host)
                 (void)DRIVER_INSIST(cu.cuMemFreeHost(block->pinned_host));
-            card_give(block->card, TIER_HOST, chunk->size);
+            card_give(block->card, TIER_RAM, chunk->size);
         } else {
             backing_release(block->card, chunk->tier, chunk->size, chunk->handle);
         }
@@ -48,10 +48,10 @@ static CUresult back_chunk(struct chunk *chunk, bool try_vram, bool may_spill)
     if (rc != CUDA_ERROR_OUT_OF_MEMORY || !may_spill)
         return rc;
 
-    chunk->tier = TIER_HOST;
+    chunk->tier = TIER_RAM;
     if (block->spillway == SPILLWAY_PINNED)
         return backing_create_pinned(block->card, chunk->size, &block->pinned_host);
-    return backing_create(block, TIER_HOST, chunk->size, &chunk->handle);
+    return backing_create(block, TIER_RAM, chunk->size, &chunk->handle);
 }
 
 CUresult block_create(struct card *card, const struct block_shape *shape, size_t vram_bytes,

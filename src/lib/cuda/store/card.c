@@ -162,9 +162,7 @@ void card_note_spill(struct card *card)
     if (heap_has_spilled)
         return;
     heap_has_spilled = true;
-    if (ledger_first(LEDGER_FIRST_SPILL))
-        say("cuda:%d is full, so the job now spills into system RAM (up to %s). It may run slower.",
-            card->device, size_text(ledger_ram_limit()).text);
+    ledger_note_spill(card->ledger);
     if (card->limitation && ledger_first(LEDGER_STEPPED_DOWN))
         say("%s", card->limitation);
 }

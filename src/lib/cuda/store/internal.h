@@ -26,8 +26,6 @@
 
 enum { SLAB_CLASSES = 48 };
 
-enum tier { TIER_VRAM, TIER_HOST, TIERS };
-
 /* How a card reaches host RAM. */
 enum spillway { SPILLWAY_NONE, SPILLWAY_PINNED, SPILLWAY_VMM };
 
@@ -108,11 +106,6 @@ struct allocation {
     CUevent event; /* completes when it no longer is */
     TAILQ_ENTRY(allocation) link;
 };
-
-static inline size_t round_up(size_t bytes, size_t unit)
-{
-    return (bytes + unit - 1) / unit * unit;
-}
 
 /* heap.c */
 void heap_lock(void);

@@ -1,13 +1,13 @@
-#include "lib/process/plain.h"
+#include "lib/process/standalone.h"
 
+#include "base/lock.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "base/thread.h"
 #include "job/output/outputs.h"
 #include "job/output/recorder.h"
 #include "job/output/summary.h"
 
-#include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -18,7 +18,7 @@ static int summary_fd = -1;
 static struct snapshot *(*take_snapshot)(void);
 
 /* The lock is held over each use of the recording. */
-static pthread_mutex_t recording_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct lock recording_lock = LOCK_WITH_RANK(RANK_RECORDING);
 static struct recording *recording;
 
 static bool preloads_us(int pid)
@@ -33,7 +33,7 @@ static bool preloads_us(int pid)
     return found;
 }
 
-struct job plain_job(const struct options *options)
+struct job standalone_job(const struct options *options)
 {
     static const enum option_id telling[] = {OPTION_VRAM, OPTION_RAM, OPTION_SUMMARY,
                                              OPTION_RECORD};
@@ -60,9 +60,9 @@ static void *keep_recording(void *unused)
 {
     for (;;) {
         struct snapshot *snapshot = take_snapshot();
-        pthread_mutex_lock(&recording_lock);
+        lock_take(&recording_lock);
         uint64_t interval = recording ? recorder_take(recording, snapshot) : 0;
-        pthread_mutex_unlock(&recording_lock);
+        lock_drop(&recording_lock);
         if (!interval) {
             free(snapshot);
             return unused;
@@ -71,21 +71,8 @@ static void *keep_recording(void *unused)
     }
 }
 
-static void start_recording_thread(void)
-{
-    sigset_t all, old;
-    pthread_t thread;
-
-    /* The program's signals are for the program's threads. */
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &old);
-    if (pthread_create(&thread, NULL, keep_recording, NULL) == 0)
-        pthread_detach(thread);
-    pthread_sigmask(SIG_SETMASK, &old, NULL);
-}
-
-void plain_start(const struct account *account, const struct options *options,
-                 struct snapshot *(*snapshot)(void))
+void standalone_start(const struct account *account, const struct options *options,
+                      struct snapshot *(*snapshot)(void))
 {
     struct outputs outputs = outputs_open(options, account->job.created);
 
@@ -93,22 +80,22 @@ void plain_start(const struct account *account, const struct options *options,
     recording = outputs.recording;
     take_snapshot = snapshot;
     if (recording)
-        start_recording_thread();
+        (void)thread_start("overspill-rec", keep_recording, NULL);
 }
 
 static void end_recording(const struct job *job)
 {
-    pthread_mutex_lock(&recording_lock);
+    lock_take(&recording_lock);
     if (recording) {
         struct snapshot *snapshot = job_snapshot(job);
         record_close(recording, snapshot, (struct job_end){0});
         free(snapshot);
     }
     recording = NULL;
-    pthread_mutex_unlock(&recording_lock);
+    lock_drop(&recording_lock);
 }
 
-void plain_end(struct account *account, bool quiet)
+void standalone_end(struct account *account, bool quiet)
 {
     uint64_t deadline = clock_ms(CLOCK_MONOTONIC) + ENDING_WAIT_MS;
 
@@ -129,9 +116,9 @@ void plain_end(struct account *account, bool quiet)
     job_unlock(&account->job, JOB_LOCK_ENDING);
 }
 
-void plain_forget(void)
+void standalone_forget(void)
 {
     summary_fd = -1;
     recording = NULL;
-    recording_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    recording_lock = (struct lock)LOCK_WITH_RANK(RANK_RECORDING);
 }

@@ -1,0 +1,64 @@
+/* terms.h: the words that the library, the ledger and the command have in common. */
+#ifndef OVERSPILL_JOB_TERMS_H
+#define OVERSPILL_JOB_TERMS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { LEDGER_CARDS = 32 };
+
+/* The ordinal of a card that no process of the job has used through CUDA. */
+enum { NO_ORDINAL = -1 };
+
+/* Where bytes live. */
+enum tier { TIER_VRAM, TIER_RAM, TIERS };
+
+/* Each policy includes the ones before it. */
+enum policy { POLICY_OFF, POLICY_SPILL, POLICY_STAGE, POLICY_AUTO };
+
+enum ledger_counter {
+    LEDGER_STAGED_BYTES,
+    LEDGER_MIGRATED_BYTES,
+    LEDGER_TRAFFIC_BYTES,      /* estimated bytes that work read or wrote, once the job spilled */
+    LEDGER_LINK_TRAFFIC_BYTES, /* the part of them that crossed the link */
+    LEDGER_CACHE_REFUSALS,     /* refusals made so that PyTorch would free its cache */
+    LEDGER_STREAMED_BYTES,     /* that the PyTorch layer passed through VRAM */
+    LEDGER_LENT_BYTES,         /* moved to RAM for the sake of another process */
+    LEDGER_COUNTERS
+};
+
+/* Lines that a job prints once, however many processes it has. */
+enum ledger_notice {
+    LEDGER_FIRST_SPILL,
+    LEDGER_STEPPED_DOWN,
+    LEDGER_MIGRATION_ENDED,
+    LEDGER_NOT_SHAREABLE,
+    LEDGER_RAM_FRAGMENTED,
+    LEDGER_MOVES_TIME_OUT,
+    LEDGER_FIRST_LOAN,
+    LEDGER_NO_LENDER,
+    LEDGER_VULKAN_BAR_FULL,
+    LEDGER_VULKAN_NO_RAM_TYPE,
+    LEDGER_VULKAN_MUST_STAY,
+    LEDGER_VULKAN_LEFT_ALONE,
+    LEDGER_VULKAN_USE_REFUSED,
+    LEDGER_NOTICES
+};
+
+/* What stood in the way of a request. */
+enum shortage_cause {
+    SHORTAGE_NONE,
+    SHORTAGE_RAM_BUDGET, /* --ram */
+    SHORTAGE_MACHINE,    /* the machine's safety margin */
+    SHORTAGE_CGROUP,     /* the cgroup's limit */
+    SHORTAGE_DRIVER,     /* no limit of ours: the driver refused */
+    SHORTAGE_POLICY_OFF, /* spilling is off, or does not work on this card */
+    SHORTAGE_CARD_FULL,  /* no room for a context */
+    SHORTAGE_CAUSES
+};
+
+/* The words of the command line and of JSON: "auto", "ram_budget". */
+const char *policy_name(enum policy policy);
+const char *shortage_name(enum shortage_cause cause);
+
+#endif
