@@ -1,4 +1,5 @@
 /* Plain, pinned and managed allocations. */
+#include "driver/clock.h"
 #include "driver/queue.h"
 
 #include <unistd.h>
@@ -87,6 +88,7 @@ static CUresult allocate_host(struct context *context, enum region_kind kind, vo
     TRY(store_create_pinned(bytes, kind == PINNED ? round_up(bytes, getpagesize()) : 0, &store));
     region_create(kind, (uintptr_t)store->flat, bytes, store, context)->flags = flags;
     memcpy(result, &store->flat, sizeof store->flat);
+    clock_pin(store->charge);
     return CUDA_SUCCESS;
 }
 
@@ -120,6 +122,7 @@ CUresult cuMemHostRegister_v2(void *pointer, size_t bytes, unsigned flags)
     TRY(store_create(HOST, 0, round_up(bytes, getpagesize()), &store));
     store->size = bytes;
     store->flat = pointer;
+    clock_pin(store->charge);
     region_create(REGISTERED, base, bytes, store, context)->flags = flags;
     return CUDA_SUCCESS;
 }

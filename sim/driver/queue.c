@@ -1,5 +1,7 @@
 #include "driver/queue.h"
 
+#include "driver/clock.h"
+
 #include <signal.h>
 #include <unistd.h>
 
@@ -344,6 +346,10 @@ CUresult queue_submit(struct stream *stream, struct op *op)
         op_destroy(op);
         return result;
     }
+    /* An empty op stands for the launch of a whole graph. */
+    if (op->kind == OP_KERNEL || op->kind == OP_COPY || op->kind == OP_SET ||
+        op->kind == OP_NOTHING)
+        clock_launch();
     queue_append(stream, op);
     while (stream->length > LONGEST_QUEUE && step(stream) == STEPPED)
         continue;

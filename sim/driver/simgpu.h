@@ -88,6 +88,10 @@ struct simgpu_range {
 SIMGPU_API int simgpu_enqueue_cost(void *stream, const struct simgpu_range *ranges, size_t count,
                                    double flops16, double flops32);
 
+/* The `broadcast` switch: whether an operand that a kernel broadcasts should be charged each time
+ * that it is used. */
+SIMGPU_API bool simgpu_rereads_broadcasts(void);
+
 /* The traffic of finished work on 2 MiB of device addresses, wherever they were placed. */
 struct simgpu_page {
     uint64_t address;

@@ -1,11 +1,9 @@
 /* Virtual memory management. None of these calls waits for work in flight. */
+#include "driver/clock.h"
 #include "driver/queue.h"
 
 #include <signal.h>
 #include <sys/mman.h>
-
-/* Nanoseconds for each handle, as published for an A100. */
-enum { CREATE_NS = 193000, MAP_NS = 1500, ACCESS_NS = 36000, UNMAP_NS = 26000 };
 
 #define ENTER_VMM                                              \
     ENTER;                                                     \
@@ -14,12 +12,6 @@ enum { CREATE_NS = 193000, MAP_NS = 1500, ACCESS_NS = 36000, UNMAP_NS = 26000 };
     TRY(capture_forbid_unsafe())
 
 static LIST_HEAD(, range) reservations;
-
-static void spend(uint64_t ns)
-{
-    host_ns += ns;
-    stats.vmm_ns += ns;
-}
 
 static uint64_t granularity(int place)
 {
@@ -128,7 +120,7 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
     store->handle_types = property->requestedHandleTypes;
     store->numa = property->location.type == CU_MEM_LOCATION_TYPE_HOST_NUMA;
     *handle = give_handle(store);
-    spend(CREATE_NS);
+    clock_vmm_call(VMM_CREATE, size);
     return CUDA_SUCCESS;
 }
 
@@ -138,6 +130,7 @@ CUresult cuMemRelease(CUmemGenericAllocationHandle handle)
     struct store *store;
     TRY(find_handle(handle, &store));
     store->handle_refs--;
+    clock_vmm_call(VMM_RELEASE, store->size);
     store_release(store);
     return CUDA_SUCCESS;
 }
@@ -161,7 +154,7 @@ CUresult cuMemMap(CUdeviceptr address, size_t size, size_t offset,
     struct region *region = region_create(MAPPING, address, size, store, NULL);
     region->map_place = tables;
     region->map_charge = config.switches.map_cost;
-    spend(MAP_NS);
+    clock_vmm_call(VMM_MAP, size);
     return CUDA_SUCCESS;
 }
 
@@ -208,7 +201,7 @@ CUresult cuMemUnmap(CUdeviceptr address, size_t size)
     ENTER_VMM;
     TRY(check_whole_mappings(address, size));
     for (uint64_t at = address; at < address + size; at = unmap(region_at(at)))
-        spend(UNMAP_NS);
+        clock_vmm_call(VMM_UNMAP, region_at(at)->size);
     return CUDA_SUCCESS;
 }
 
@@ -258,7 +251,7 @@ CUresult cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessDesc 
                 TRY(store_share(region->store));
             if (checked) {
                 set_access(region, readable, writable);
-                spend(ACCESS_NS);
+                clock_vmm_call(VMM_SET_ACCESS, region->size);
             }
         }
     return CUDA_SUCCESS;

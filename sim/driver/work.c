@@ -1,7 +1,5 @@
-/* What the card does: checked access to memory, and the clock.
- *
- * A card has one engine for kernels and one link. An op starts when its stream, its issue time and
- * the engines that it needs allow. */
+/* What the card does: checked access to memory, and what each op asks of the clock. */
+#include "driver/clock.h"
 #include "driver/queue.h"
 
 #include <stdio.h>
@@ -13,9 +11,8 @@ struct simgpu_work {
     struct context *context;
     const struct op *op;
     double flop_ns, vram_bytes, link_bytes;
+    double bytes_out; /* The part of link_bytes that a copy or memset sent away from the card. */
 };
-
-static uint64_t kernels_busy_until[MAX_CARDS], link_busy_until[MAX_CARDS];
 
 static const char *work_name(const struct op *op)
 {
@@ -231,6 +228,17 @@ static struct store *side_store(struct simgpu_work *work, const struct side *sid
     return region->store;
 }
 
+/* Charges one side of a copy, and returns how much of it crosses the link. */
+static double touch_side(struct simgpu_work *work, const struct side *side, uint64_t bytes)
+{
+    double before = work->link_bytes;
+    if (side->pageable)
+        work->link_bytes += (double)bytes;
+    else
+        touch(work, side->context, side->address, bytes, 1);
+    return work->link_bytes - before;
+}
+
 static void copy_row(struct simgpu_work *work, struct side to, struct side from, uint64_t bytes)
 {
     for (uint64_t run; bytes; to.address += run, from.address += run, bytes -= run) {
@@ -242,11 +250,8 @@ static void copy_row(struct simgpu_work *work, struct side to, struct side from,
         if (!target || !source)
             return;
         store_copy(target, to_offset, source, from_offset, run);
-        for (const struct side *side = &to; side; side = side == &to ? &from : NULL)
-            if (side->pageable)
-                work->link_bytes += (double)run;
-            else
-                touch(work, side->context, side->address, run, 1);
+        work->bytes_out += touch_side(work, &to, run);
+        (void)touch_side(work, &from, run);
     }
 }
 
@@ -274,6 +279,7 @@ static void run_set(struct simgpu_work *work, const CUDA_MEMSET_NODE_PARAMS *set
         fill(work, set->dst + y * set->pitch, set->width * set->elementSize, pattern);
         touch(work, NULL, set->dst + y * set->pitch, set->width * set->elementSize, 1);
     }
+    work->bytes_out = work->link_bytes;
 }
 
 static bool value_has_come(struct simgpu_work *work, const struct op *op)
@@ -314,18 +320,11 @@ static void keep_time(struct stream *stream, const struct simgpu_work *work)
         larger((uint64_t)work->flop_ns, (uint64_t)(work->vram_bytes / config.vram_speed));
     if (kind == OP_KERNEL || kind == OP_COPY || kind == OP_SET)
         compute_ns += LAUNCH_NS;
-    uint64_t link_ns = (uint64_t)(work->link_bytes / config.link_speed);
-    bool needs_engine = is_kernel(work) || (compute_ns && !link_ns);
+    struct clock_demand demand = {is_kernel(work), compute_ns, work->link_bytes - work->bytes_out,
+                                  work->bytes_out};
+    uint64_t link_ns = clock_link_ns(demand);
 
-    uint64_t start = larger(stream->ns, work->op->issued_ns);
-    start = larger(start, needs_engine ? kernels_busy_until[card] : 0);
-    start = larger(start, link_ns ? link_busy_until[card] : 0);
-    stream->ns = start + compute_ns + link_ns;
-    if (needs_engine)
-        kernels_busy_until[card] = stream->ns;
-    if (link_ns)
-        link_busy_until[card] = stream->ns;
-
+    stream->ns = clock_run(card, larger(stream->ns, work->op->issued_ns), demand);
     stats.compute_ns += compute_ns;
     stats.link_ns += link_ns;
     stats.link_bytes += (uint64_t)work->link_bytes;

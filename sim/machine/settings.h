@@ -41,7 +41,13 @@
     X(faults_stick, "faults", "exit sticky", 0)                                                  \
     X(nvml, "nvml", "ok broken no-processes", 0)                                                 \
     X(link_gen, "link-gen", NULL, 4)                                                             \
-    X(link_width, "link-width", NULL, 16)
+    X(link_width, "link-width", NULL, 16)                                                        \
+    X(half_duplex, "duplex", "full half", 0)                                                     \
+    X(kernel_link_percent, "kernel-link", NULL, 62)                                              \
+    X(broadcast_rereads, "broadcast", "cached reread", 1)                                        \
+    X(vmm_time_flat, "vmm-time", "by-size flat", 0)                                              \
+    X(pin_us_per_mib, "pin-time", NULL, 330)                                                     \
+    X(launch_us, "launch-time", NULL, 0)
 
 enum {
     HOST_VMM_OK,

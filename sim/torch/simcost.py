@@ -23,6 +23,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 TILE = 128  # A tiled kernel reads one operand again for each 128 rows of the other.
+WARP = 32
 PRODUCTS = {"mm", "addmm", "_addmm_activation", "bmm", "baddbmm", "mv", "addmv", "dot"}
 LOOKUPS = {"embedding", "index_select", "gather", "index"}
 LOSSES = {"nll_loss_forward": 0, "nll_loss_backward": 1}  # Which argument holds the scores.
@@ -40,6 +41,7 @@ class Range(ctypes.Structure):
 
 driver = ctypes.CDLL("libcuda.so.1")
 driver.simgpu_calls.restype = ctypes.c_uint64
+driver.simgpu_rereads_broadcasts.restype = ctypes.c_bool
 driver.simgpu_clock_ns.restype = ctypes.c_uint64
 driver.simgpu_enqueue_cost.argtypes = [
     ctypes.c_void_p,
@@ -110,9 +112,31 @@ def rereads_and_flops(name: str, args: Sequence[Any], result: Any) -> tuple[list
     return [], 0.0
 
 
+def broadcast(operand: torch.Tensor, result: torch.Tensor) -> Touch:
+    """Host memory is not cached, so an operand crosses again for each element that uses it."""
+    distinct = math.prod(size for size, step in zip(operand.shape, operand.stride()) if step)
+    varies_along_rows = operand.dim() and operand.shape[-1] > 1 and operand.stride(-1)
+    # Neighbouring threads that want the same element fetch it together.
+    return operand, result.numel() / distinct / (1 if varies_along_rows else WARP)
+
+
+def broadcasts(func: Any, args: Sequence[Any], result: Any) -> list[Touch]:
+    if func is torch.ops.aten.native_layer_norm.default:
+        args, result = args[2:4], result[0]
+    elif torch.Tag.pointwise not in func.tags or not isinstance(result, torch.Tensor):
+        return []
+    touches = [
+        broadcast(each, result)
+        for each in tensors_in(args)
+        if each.numel() < result.numel() or not each.is_contiguous()
+    ]
+    return [touch for touch in touches if touch[1] > 1 and driver.simgpu_rereads_broadcasts()]
+
+
 def cost(func: Any, args: Sequence[Any], kwargs: Any, result: Any) -> tuple[list[Range], float]:
     name = func.overloadpacket.__name__
     again, flops = rereads_and_flops(name, args, result)
+    again += broadcasts(func, args, result)
     ranges = [range_of(*touch) for touch in again]
     inputs = [*args, *kwargs.values()]
     outputs = [result]

@@ -25,6 +25,7 @@ class Behaviour(unittest.TestCase):
             reset_spares_vmm_and_pools pools hidden_costs injected_failures work_is_deferred
             per_thread_twins waiting_work_blocks_only_its_stream threads capture_modes graphs_replay
             child_graphs_keep_their_order parameter_layouts packed_arguments clock
+            link_is_shared link_is_never_overbooked host_time
             killed_memory_returns legacy_ipc descriptors_keep_memory free_under_work"""
         for name in names.split():
             with self.subTest(name):
