@@ -45,11 +45,15 @@ target_link_libraries(overspill_selftest PRIVATE probe)
 add_dependencies(overspill_library overspill_selftest)
 
 # The command.
-add_folder(explain cli/explain STATIC job jansson pcre2-8 m)
-add_folder(report cli/report STATIC job jansson m)
-file(GLOB sources CONFIGURE_DEPENDS cli/*.c cli/run/*.c cli/doctor/*.c cli/top/*.c cli/jupyter/*.c)
-add_executable(overspill ${sources})
-target_link_libraries(overspill PRIVATE explain report ncursesw)
+add_folder(common cli/common STATIC job jansson)
+add_folder(explain cli/explain STATIC common pcre2-8 m)
+add_folder(report cli/report STATIC common m)
+add_folder(top cli/top STATIC common ncursesw)
+add_folder(jupyter cli/jupyter STATIC common)
+add_folder(run cli/run STATIC explain)
+add_folder(doctor cli/doctor STATIC run)
+add_executable(overspill cli/main.c)
+target_link_libraries(overspill PRIVATE doctor report top jupyter)
 set_target_properties(overspill PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 # The report's style sheet goes into the command as the bytes of an array.

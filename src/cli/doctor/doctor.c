@@ -1,6 +1,8 @@
+#include "cli/doctor/doctor.h"
+
 #include "base/say.h"
 #include "base/system.h"
-#include "cli/commands.h"
+#include "cli/common/args.h"
 #include "cli/doctor/findings.h"
 #include "cli/run/preload.h"
 #include "job/machine/visible.h"
@@ -80,8 +82,7 @@ int doctor_main(int argc, char **argv)
             say("--timeout takes a whole number of seconds, from 1 to %d", LONGEST_TIMEOUT);
             return EXIT_OURS;
         case 'h':
-            (void)fputs(help, stdout);
-            return finish_output(0);
+            return show_help(help);
         default:
             return refuse_option(answer, argv, "overspill doctor");
         }

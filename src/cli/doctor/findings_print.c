@@ -1,7 +1,7 @@
 #include "cli/doctor/findings.h"
 
 #include "base/text.h"
-#include "cli/json.h"
+#include "cli/common/json.h"
 
 static const char *const problem_names[PROBLEMS] = {
     "", "no_driver", "broken_driver", "no_card", "card_full", "no_ram", "test_failed"};

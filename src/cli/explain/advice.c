@@ -1,6 +1,7 @@
 #include "cli/explain/advice.h"
 
 #include "base/size.h"
+#include "cli/explain/advice_gpu.h"
 
 static void advise_no_error_found(const struct evidence *evidence, struct diagnosis *out)
 {
@@ -35,6 +36,13 @@ static void advise_not_oom(const struct evidence *evidence, struct diagnosis *ou
                            "than this model of GPU has.");
         diagnosis_fix(out, "Update the library that failed, or lower its block size or num_stages. "
                            "Neither overspill nor a smaller batch will help.");
+    } else if (evidence->source == SOURCE_CUDA_START) {
+        out->certain = false;
+        diagnosis_say(out, "CUDA could not start at all. The error says \"out of memory\", but the "
+                           "program had not yet asked the card for any.");
+        diagnosis_fix(out, "Show it one card only, which often cures this on WSL, and remove any "
+                           "limit on addresses (ulimit -v). overspill will not help:");
+        diagnosis_command(out, "CUDA_VISIBLE_DEVICES=0 " EXAMPLE_COMMAND);
     } else {
         out->certain = false;
         diagnosis_say(out, "NVIDIA's cuDNN library failed, and the log does not say that memory "
@@ -66,8 +74,17 @@ static void say_host_cause(const struct evidence *evidence, struct diagnosis *ou
                       "scheduler can kill a job too. If RAM ran out, this names your program:");
         diagnosis_command(out, "sudo dmesg -T | grep -i 'killed process'");
     } else if (evidence->event == EVENT_PINNED) {
-        diagnosis_say(out, "System RAM ran out, although the error names CUDA: the program could "
-                           "not lock enough RAM for its transfers to the card.");
+        diagnosis_say(
+            out,
+            "System RAM %sran out, although the error names CUDA: the program could "
+            "not lock enough RAM for its transfers to the card.%s",
+            out->certain ? "" : "probably ",
+            out->certain ? "" : " The log does not prove it, as a full card gives the same error.");
+        diagnosis_fix(out, "Turn off the program's pinned memory. In PyTorch that is "
+                           "pin_memory=False and non_blocking=False.");
+    } else if (!out->certain) {
+        diagnosis_say(out, "System RAM probably ran out, not the GPU's memory, though the log does "
+                           "not prove it.");
     } else if (out->request != UNKNOWN) {
         diagnosis_say(out,
                       "System RAM ran out, not the GPU's memory: the program could not get "
@@ -121,7 +138,7 @@ void advise(const struct evidence *evidence, struct diagnosis *out)
 
     *out = (struct diagnosis){
         .cause = judge_cause(evidence, &card),
-        .certain = evidence->event != EVENT_GPU_SUSPECTED,
+        .certain = !evidence->guessed,
         .request = card.request,
         .capacity = card.capacity,
         .gpu = evidence->figure[FIGURE_GPU],

@@ -1,7 +1,10 @@
+#include "cli/explain/advice_gpu.h"
+
 #include <inttypes.h>
 
 #include "base/size.h"
-#include "cli/explain/advice.h"
+#include "base/text.h"
+#include "cli/explain/fixes.h"
 
 #define SIZE(bytes) (size_text(bytes).text)
 /* Less than this is not worth a fix of its own. */
@@ -11,6 +14,7 @@ struct failure {
     const struct evidence *evidence;
     const struct card *card;
     enum source source;
+    enum api api;
     const char *command; /* stands for the user's own */
     char gpu[32];        /* "GPU 1", or "the GPU" */
     struct diagnosis *out;
@@ -26,33 +30,52 @@ static bool is_vllm(enum source source)
     return source == SOURCE_VLLM_CACHE || source == SOURCE_VLLM_START;
 }
 
-static const char *example_command(enum source source)
+static bool is_pytorch(const struct failure *failure)
 {
-    if (source == SOURCE_LLAMA)
+    return (failure->source >= SOURCE_TORCH && failure->source <= SOURCE_TORCH_ASYNC) ||
+           has(failure, CLUE_PYTORCH);
+}
+
+static bool is_framework(const struct failure *failure)
+{
+    return is_pytorch(failure) || failure->source == SOURCE_TENSORFLOW ||
+           failure->source == SOURCE_JAX;
+}
+
+/* Where a log names no interface, these programs still use CUDA unless it says otherwise. */
+static enum api api_of(const struct failure *failure)
+{
+    enum api api = failure->evidence->api;
+    bool implied = is_framework(failure) || failure->evidence->program ||
+                   (failure->source != SOURCE_ANY && failure->source != SOURCE_SIZE_CHECK);
+
+    return api == API_UNKNOWN && implied ? API_CUDA : api;
+}
+
+static bool may_be_covered(const struct failure *failure)
+{
+    return failure->api <= API_CUDA || failure->api == API_VULKAN;
+}
+
+static const char *example_command(const struct failure *failure)
+{
+    if (failure->evidence->program == PROGRAM_OLLAMA)
+        return "ollama serve";
+    if (failure->source == SOURCE_LLAMA)
         return "llama-server -m model.gguf";
-    if (source == SOURCE_FFMPEG)
+    if (failure->source == SOURCE_FFMPEG)
         return "ffmpeg ...";
-    return is_vllm(source) ? "vllm serve MODEL" : EXAMPLE_COMMAND;
+    if (is_vllm(failure->source))
+        return "vllm serve MODEL";
+    return failure->api == API_CUDA ? EXAMPLE_COMMAND : "YOUR_COMMAND";
 }
 
-void advise_smaller_batch(struct diagnosis *out)
+static void fix_by_closing_others(const struct failure *failure)
 {
-    diagnosis_fix(out, "Make the job smaller: lower the batch size, the resolution or the sequence "
-                       "length. For training, turn on gradient checkpointing.");
-}
-
-void advise_finding_others(struct diagnosis *out)
-{
-    diagnosis_fix(out, "See which programs hold GPU memory, and close those that you do not need "
-                       "(an old notebook or a crashed run is common):");
-    diagnosis_command(out, "nvidia-smi");
-}
-
-void advise_checking_request(struct diagnosis *out)
-{
-    diagnosis_fix(out, "Look at the last line of your own code in the error. A request this large "
-                       "is nearly always a bug, such as two shapes that multiply by accident, or "
-                       "an input that is far too large.");
+    if (failure->api == API_CUDA)
+        advise_finding_others(failure->out);
+    else
+        diagnosis_fix(failure->out, "Close other programs that use the card, such as a browser.");
 }
 
 /* A fix that is an environment variable, with the way to type it. */
@@ -73,23 +96,44 @@ static void fix_by_variable(const struct failure *failure, const char *why, cons
     diagnosis_command(failure->out, "%s %s", setting, failure->command);
 }
 
+static void fix_by_larger_card(const struct failure *failure)
+{
+    static const char *const why_not[] = {
+        [API_OPENGL] = "it does not cover OpenGL",
+        [API_OPENCL] = "it does not cover OpenCL",
+        [API_DIRECT3D] = "it does not cover Direct3D, on Windows or through Proton",
+        [API_INTEL] = "it is for NVIDIA's cards, and this one is Intel's",
+        [API_APPLE] = "it is for NVIDIA's cards, and this one is Apple's",
+        [API_AMD] = "it is for NVIDIA's cards, and this one is AMD's",
+    };
+
+    diagnosis_fix(failure->out, "Use a card with more memory. overspill will not help here: %s.",
+                  why_not[failure->api]);
+}
+
 static void fix_by_spilling(const struct failure *failure, enum helps helps)
 {
     struct diagnosis *out = failure->out;
+    /* These go by the size that the card reports, and never ask for more. */
     bool sizes_itself = failure->source == SOURCE_JAX || failure->source == SOURCE_TENSORFLOW ||
-                        is_vllm(failure->source);
+                        is_vllm(failure->source) || failure->source == SOURCE_SIZE_CHECK ||
+                        (failure->source == SOURCE_LLAMA && failure->api == API_VULKAN);
 
-    if (failure->evidence->foreign_api) {
-        diagnosis_fix(out,
-                      "Use a card with more memory, or the program's CUDA version on an NVIDIA "
-                      "card. overspill will not help here: it covers CUDA, and this program "
-                      "uses %s.",
-                      failure->evidence->foreign_api);
+    if (!may_be_covered(failure)) {
+        fix_by_larger_card(failure);
+    } else if (has(failure, CLUE_UNDER_OVERSPILL) && failure->source == SOURCE_SIZE_CHECK) {
+        out->helps = HELPS_MAYBE;
+        diagnosis_fix(out, "Have overspill report its RAM budget to the program as GPU memory:");
+        diagnosis_command(out, "overspill --advertise %s", failure->command);
     } else if (has(failure, CLUE_UNDER_OVERSPILL)) {
         out->helps = HELPS_MAYBE;
         diagnosis_fix(out, "This job already ran under overspill. Its lines in the log say which "
                            "limit was reached. To check that spilling works on this computer:");
         diagnosis_command(out, "overspill doctor");
+    } else if (has(failure, CLUE_WINDOWS) &&
+               (failure->api != API_CUDA || failure->source == SOURCE_SIZE_CHECK)) {
+        diagnosis_fix(out, "Use a card with more memory. overspill does not run on Windows; on "
+                           "Linux, `overspill --advertise` would make the card look larger.");
     } else if (has(failure, CLUE_WINDOWS)) {
         diagnosis_fix(out,
                       "Let the driver use system RAM: in the NVIDIA Control Panel, under Manage "
@@ -98,14 +142,30 @@ static void fix_by_spilling(const struct failure *failure, enum helps helps)
     } else {
         out->helps = has(failure, CLUE_WSL) || !out->certain ? HELPS_MAYBE : helps;
         diagnosis_fix(out,
-                      "Let overspill keep what does not fit in system RAM%s. The job runs "
-                      "unchanged, but more slowly. Put it in front of your usual command:",
+                      "%s overspill keep what does not fit in system RAM%s. The job runs "
+                      "unchanged, but more slowly. %sPut it in front of your usual command:",
+                      failure->api == API_CUDA ? "Let" : "On Linux with an NVIDIA card, let",
                       has(failure, CLUE_WSL)    ? " (on WSL, check with `overspill doctor` first)"
                       : out->helps == HELPS_YES ? ""
-                                                : ", if you have enough of that");
+                                                : ", if you have enough of that",
+                      sizes_itself ? "--advertise makes the card look larger to the program. "
+                                   : "");
         diagnosis_command(out, "overspill %s%s", sizes_itself ? "--advertise " : "",
                           failure->command);
     }
+}
+
+/* A log shows neither the command nor its options, so this names all that the program offers. */
+static void fix_by_settings(const struct failure *failure)
+{
+    const struct program *program = &programs[failure->evidence->program];
+    char text[SENTENCES] = "";
+
+    for (const struct remedy *remedy = program->remedies; remedy->setting; remedy++)
+        if (!remedy->removes)
+            text_add(text, sizeof text, " %s %s.", remedy->setting, remedy->effect);
+    diagnosis_fix(failure->out, "Make the job smaller with %s, where not set already.%s",
+                  program->settings, text);
 }
 
 static void fix_by_shrinking(const struct failure *failure)
@@ -113,7 +173,14 @@ static void fix_by_shrinking(const struct failure *failure)
     struct diagnosis *out = failure->out;
     int64_t tokens = failure->evidence->figure[FIGURE_TOKENS];
 
-    if (failure->source == SOURCE_LLAMA) {
+    if (failure->api == API_CUDA && has(failure, CLUE_OPTIMIZER))
+        diagnosis_fix(out, "Memory ran out in the optimizer, whose state takes twice the model's "
+                           "size. An 8-bit optimizer, such as AdamW8bit from bitsandbytes, needs "
+                           "a quarter of that. A smaller batch helps little here.");
+    if (failure->evidence->program == PROGRAM_OLLAMA ||
+        (failure->evidence->program && failure->api == API_CUDA)) {
+        fix_by_settings(failure);
+    } else if (failure->source == SOURCE_LLAMA) {
         diagnosis_fix(out,
                       "Put fewer layers on the card (-ngl), shorten the context (-c), or use a "
                       "smaller quantisation. Lower these numbers until it loads:");
@@ -127,10 +194,12 @@ static void fix_by_shrinking(const struct failure *failure)
         diagnosis_fix(out,
                       "Run fewer conversions at once, or add `-surfaces 8` after the encoder's "
                       "name so that it keeps fewer frames.");
-    } else if (failure->evidence->foreign_api && failure->source == SOURCE_ANY) {
+    } else if (failure->api != API_CUDA && !is_framework(failure)) {
         diagnosis_fix(out, "Lower the program's workload, quality or resolution setting.");
+    } else if (failure->api != API_CUDA) {
+        diagnosis_fix(out, "Use a smaller model or smaller inputs, or fewer of them at once.");
     } else {
-        advise_smaller_batch(out);
+        advise_smaller_job(out, is_framework(failure));
     }
 }
 
@@ -138,6 +207,8 @@ static void fix_fragmentation(const struct failure *failure)
 {
     char why[SENTENCES];
 
+    if (failure->api != API_CUDA)
+        return;
     (void)snprintf(why, sizeof why, "Let PyTorch join up the %s that it holds in unused pieces.",
                    SIZE(failure->card->unallocated));
     if (failure->source != SOURCE_TORCH_OLD && !has(failure, CLUE_WINDOWS)) {
@@ -156,6 +227,12 @@ static void fix_fragmentation(const struct failure *failure)
 
 static void fix_cap(const struct failure *failure)
 {
+    if (failure->source == SOURCE_ONNX) {
+        diagnosis_fix(failure->out,
+                      "Raise or remove gpu_mem_limit in the options of ONNX Runtime's "
+                      "provider. overspill will not help while that limit stands.");
+        return;
+    }
     if (failure->source == SOURCE_CUPY)
         diagnosis_fix(failure->out, "Raise or remove CuPy's limit. It comes from the variable "
                                     "CUPY_GPU_MEMORY_LIMIT, or from a call that this finds:");
@@ -185,6 +262,11 @@ static void advise_huge_request(const struct failure *failure)
                       SIZE(card->request), failure->gpu, SIZE(card->capacity));
     if (absurd && !has(failure, CLUE_ATTENTION))
         advise_checking_request(out);
+    if (failure->api != API_CUDA) {
+        fix_by_shrinking(failure);
+        fix_by_spilling(failure, HELPS_MAYBE);
+        return;
+    }
     diagnosis_fix(out,
                   "%s: its memory grows with the square of the input's size, unless an "
                   "efficient version is used. Lower the resolution or sequence length, or "
@@ -228,8 +310,8 @@ static void advise_other_process(const struct failure *failure)
                   "Other programs hold %s%s of the %s on %s, which leaves too little for yours.",
                   failure->card->estimated ? "about " : "", SIZE(failure->card->others),
                   SIZE(failure->card->capacity), failure->gpu);
-    advise_finding_others(out);
-    if (!failure->evidence->foreign_api && !has(failure, CLUE_WINDOWS | CLUE_UNDER_OVERSPILL)) {
+    fix_by_closing_others(failure);
+    if (failure->api == API_CUDA && !has(failure, CLUE_WINDOWS | CLUE_UNDER_OVERSPILL)) {
         diagnosis_fix(out, "If the computer has another card, run on the emptiest one:");
         diagnosis_command(out, "overspill --gpu auto %s", failure->command);
     }
@@ -259,7 +341,12 @@ static void say_ran_out(const struct failure *failure)
 {
     struct diagnosis *out = failure->out;
 
-    if (!out->certain)
+    if (!out->certain && out->request != UNKNOWN)
+        diagnosis_say(out,
+                      "GPU memory probably ran out when the program asked for %s, though the "
+                      "log does not prove it.",
+                      SIZE(out->request));
+    else if (!out->certain)
         diagnosis_say(out, "GPU memory probably ran out: this error usually means that the card "
                            "was full, though the log does not prove it.");
     else if (failure->source == SOURCE_VLLM_CACHE)
@@ -284,7 +371,8 @@ static void advise_gpu_oom(const struct failure *failure)
     bool absurd = out->request >= ABSURD_REQUEST;
     /* These have a setting of their own that costs less speed than spilling does. */
     bool shrink_first = absurd || source == SOURCE_LLAMA || source == SOURCE_FFMPEG ||
-                        is_vllm(source) || failure->evidence->foreign_api;
+                        is_vllm(source) ||
+                        (failure->api != API_CUDA && !has(failure, CLUE_UNDER_OVERSPILL));
 
     say_ran_out(failure);
     if (source == SOURCE_NVENC_SESSION) {
@@ -298,7 +386,7 @@ static void advise_gpu_oom(const struct failure *failure)
         advise_checking_request(out);
     if (shrink_first)
         fix_by_shrinking(failure);
-    if (absurd && !failure->evidence->foreign_api)
+    if (absurd && may_be_covered(failure))
         diagnosis_fix(out,
                       "Do not count on overspill: it will not help unless the computer has "
                       "nearly %s of system RAM to spare.",
@@ -307,14 +395,30 @@ static void advise_gpu_oom(const struct failure *failure)
         fix_by_spilling(failure, HELPS_MAYBE);
     if (!shrink_first)
         fix_by_shrinking(failure);
-    if (source == SOURCE_TENSORFLOW)
+    if (source == SOURCE_TENSORFLOW && failure->api == API_CUDA)
         fix_by_variable(failure, "Stop TensorFlow from taking the whole card when it starts.",
                         "TF_FORCE_GPU_ALLOW_GROWTH=true");
     if (source == SOURCE_JAX)
         fix_by_variable(failure, "Let JAX use more than its usual 75% of the card.",
                         "XLA_PYTHON_CLIENT_MEM_FRACTION=0.95");
-    if (!failure->evidence->foreign_api)
-        advise_finding_others(out);
+    fix_by_closing_others(failure);
+}
+
+static void advise_size_check(const struct failure *failure)
+{
+    const struct card *card = failure->card;
+    char needs[64] = "";
+
+    if (card->request > 0)
+        text_add(needs, sizeof needs, " It needs %s.", SIZE(card->request));
+    diagnosis_say(failure->out,
+                  "%s program looked at the GPU's memory, found too little, and gave up "
+                  "without asking for it.%s",
+                  failure->out->certain ? "The" : "It seems that the", needs);
+    fix_by_spilling(failure, HELPS_MAYBE);
+    fix_by_shrinking(failure);
+    if (card->capacity == UNKNOWN)
+        fix_by_closing_others(failure);
 }
 
 static void advise_too_big(const struct failure *failure)
@@ -329,10 +433,10 @@ static void advise_too_big(const struct failure *failure)
                    "that is missing. The job may need far more: a log shows only the least "
                    "that it needs.",
                    SIZE(card->request));
-    if (failure->evidence->foreign_api)
+    if (failure->api != API_CUDA)
         fix_by_shrinking(failure);
     fix_by_spilling(failure, HELPS_YES);
-    if (!failure->evidence->foreign_api)
+    if (failure->api == API_CUDA)
         fix_by_shrinking(failure);
 }
 
@@ -347,9 +451,10 @@ static void advise_cause(const struct failure *failure)
         break;
     case CAUSE_CAPPED:
         diagnosis_say(out,
-                      "The program stopped at a limit of %s that it was given, not because %s "
+                      "The program stopped at a limit%s%s that it was given, not because %s "
                       "was full.",
-                      SIZE(card->limit), failure->gpu);
+                      card->limit == UNKNOWN ? "" : " of ",
+                      card->limit == UNKNOWN ? "" : SIZE(card->limit), failure->gpu);
         fix_cap(failure);
         fix_by_shrinking(failure);
         break;
@@ -392,7 +497,7 @@ static void advise_second_causes(const struct failure *failure)
     if (cause != CAUSE_OTHER_PROCESS && card->others >= WORTH_MENTIONING) {
         diagnosis_note(failure->out, "Other programs hold %s%s of this card too.",
                        card->estimated ? "about " : "", SIZE(card->others));
-        advise_finding_others(failure->out);
+        fix_by_closing_others(failure);
     }
 }
 
@@ -418,11 +523,20 @@ static void add_shares(const struct card *card, struct diagnosis *out)
 
 void advise_gpu(const struct evidence *evidence, const struct card *card, struct diagnosis *out)
 {
-    struct failure failure = {evidence,  card, evidence->source, example_command(evidence->source),
-                              "the GPU", out};
+    struct failure failure = {.evidence = evidence,
+                              .card = card,
+                              .source = evidence->source,
+                              .gpu = "the GPU",
+                              .out = out};
 
+    failure.api = api_of(&failure);
+    failure.command = example_command(&failure);
     if (out->gpu != UNKNOWN)
         (void)snprintf(failure.gpu, sizeof failure.gpu, "GPU %" PRId64, out->gpu);
+    if (evidence->source == SOURCE_SIZE_CHECK) {
+        advise_size_check(&failure);
+        return;
+    }
     add_shares(card, out);
     if (evidence->source == SOURCE_VLLM_START && card->others != UNKNOWN) {
         advise_vllm_start(&failure);

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <stdarg.h>
+#include <stdio.h>
 
 #define FORMAT_INTO(text, format)                               \
     do {                                                        \

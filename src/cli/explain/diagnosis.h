@@ -2,8 +2,6 @@
 #ifndef OVERSPILL_DIAGNOSIS_H
 #define OVERSPILL_DIAGNOSIS_H
 
-#include <stdio.h>
-
 #include "cli/explain/evidence.h"
 
 enum cause {
@@ -24,7 +22,7 @@ enum helps { HELPS_NO, HELPS_MAYBE, HELPS_YES };
 /* A request of this size exceeds the RAM of nearly any PC, so spilling is no answer to it. */
 #define ABSURD_REQUEST (INT64_C(128) << 30)
 
-enum { SENTENCES = 512, MOST_NOTES = 6, MOST_FIXES = 8, MOST_SHARES = 6 };
+enum { SENTENCES = 768, LONGEST_COMMAND = 8192, MOST_NOTES = 6, MOST_FIXES = 8, MOST_SHARES = 6 };
 
 struct share {
     const char *key;   /* in JSON */
@@ -34,7 +32,7 @@ struct share {
 
 struct fix {
     char text[SENTENCES];
-    char command[1280]; /* empty if there is nothing to type */
+    char command[LONGEST_COMMAND]; /* empty if there is nothing to type */
 };
 
 struct diagnosis {
@@ -62,8 +60,5 @@ void diagnosis_share(struct diagnosis *diagnosis, const char *key, const char *l
 
 /* The word for it in JSON: "too-big". */
 const char *cause_name(enum cause cause);
-
-void diagnosis_print(FILE *out, const struct diagnosis *diagnosis);
-void diagnosis_print_json(FILE *out, const struct diagnosis *diagnosis);
 
 #endif

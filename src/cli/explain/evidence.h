@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "cli/explain/programs.h"
+
 /* A figure that was not given. It is below every real one. */
 #define UNKNOWN INT64_C(-1)
 
@@ -29,7 +31,7 @@ enum event {
     EVENT_WARNING,       /* memory was short, and the program carried on */
     EVENT_OTHER_ERROR,   /* an error that is easily taken for a lack of memory */
     EVENT_KILLED,        /* SIGKILL, from whoever */
-    EVENT_GPU_SUSPECTED, /* a full card gives this error, but so does a crashed kernel */
+    EVENT_GPU_SUSPECTED, /* words that we do not know, or an error that has other causes too */
     EVENT_KERNEL_CRASH,
     EVENT_ENOMEM, /* ffmpeg and others report a full card this way too */
     EVENT_GPU,
@@ -59,6 +61,9 @@ enum source {
     SOURCE_PAGE_FILE,
     SOURCE_KERNEL_RESOURCES,
     SOURCE_CUDNN,
+    SOURCE_CUDA_START,
+    SOURCE_ONNX,
+    SOURCE_SIZE_CHECK, /* a program that compared its needs with the card, and gave up */
 };
 
 /* Things seen anywhere in the log. */
@@ -70,12 +75,31 @@ enum clue {
     CLUE_GPU_FAILED_TOO = 1 << 4,
     CLUE_UNDER_OVERSPILL = 1 << 5,
     CLUE_HAS_TEXT = 1 << 6,
+    CLUE_OWN_LIMIT = 1 << 7, /* the program met a limit of its own, and does not give its size */
+    CLUE_OPTIMIZER = 1 << 8,
+    CLUE_PINNING = 1 << 9, /* a call that pins system RAM */
+    CLUE_PYTORCH = 1 << 10,
+};
+
+/* How the program reaches the card, or whose card it is. Of several, the latest here counts. */
+enum api {
+    API_UNKNOWN,
+    API_CUDA,
+    API_OPENGL,
+    API_OPENCL,
+    API_VULKAN,
+    API_DIRECT3D, /* on Windows, or through Proton */
+    API_INTEL,
+    API_APPLE,
+    API_AMD,
 };
 
 struct evidence {
     enum event event;
     enum source source;
-    const char *foreign_api; /* "Vulkan", "OpenCL"...; NULL for CUDA */
+    enum api api;
+    enum program_id program;
+    bool guessed; /* the words fit another cause too */
     unsigned clues;
     int listed_processes;
     int64_t figure[FIGURES];

@@ -1,13 +1,15 @@
-/* The diagnosis of a job that ran under overspill, from the ledger's figures instead of a log. */
+#include "cli/explain/job.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
+#include <unistd.h>
 
-#include "base/say.h"
 #include "base/size.h"
+#include "base/system.h"
 #include "base/text.h"
-#include "cli/explain/advice.h"
-#include "cli/explain/explain.h"
+#include "cli/explain/fixes.h"
+#include "cli/explain/invocation.h"
+#include "cli/explain/print.h"
 #include "job/output/messages.h"
 
 #define SIZE(bytes) (size_text(bytes).text)
@@ -16,7 +18,7 @@ struct refusal {
     const struct snapshot *job;
     const struct shortage *shortage;
     const struct snapshot_card *card;
-    const struct options *options;
+    const struct invocation *invocation;
     struct diagnosis *out;
 };
 
@@ -26,39 +28,41 @@ static int64_t bounded(uint64_t bytes)
     return (int64_t)(bytes < UINT64_C(1) << 60 ? bytes : UINT64_C(1) << 60);
 }
 
-/* Words that were cut short or have bytes that we cannot show would not run if pasted. */
-static const char *pastable(const char *words, const char *otherwise)
+static void fix_by_option(const struct refusal *refusal, enum option_id option, const char *value)
 {
-    char shown[200];
-
-    return words[0] && strcmp(text_printable(shown, sizeof shown, words), words) == 0 ? words
-                                                                                      : otherwise;
+    diagnosis_command(
+        refusal->out, "%s",
+        invocation_line(refusal->invocation, (struct change){option, .value = value}).text);
 }
 
-static void add_option(char *line, size_t size, enum option_id id, const char *value)
+/* The first few of the program's own settings that are not on yet go into one command, so that the
+ * next run is likely to be the last. `ram` is a value for --ram, or NULL. */
+static void advise_smaller(const struct refusal *refusal, const char *ram)
 {
-    char word[256], quoted[256];
+    const struct invocation *invocation = refusal->invocation;
+    const struct program *program = invocation->program;
+    struct change change = {OPTION_RAM, .value = ram};
+    char first[SENTENCES] = "", rest[SENTENCES] = "";
+    size_t count = 0;
 
-    (void)snprintf(word, sizeof word, "%s", value);
-    /* A variable from a file saved on Windows ends in a carriage return. */
-    if (id != OPTION_SUMMARY && id != OPTION_RECORD)
-        word[strcspn(word, "\r")] = '\0';
-    text_command(quoted, sizeof quoted, (char *[]){word, NULL});
-    text_add(line, size, " --%s %s", option_names[id].flag, pastable(quoted, "YOUR_VALUE"));
-}
-
-/* The user's command line again, with one option changed. */
-static void fix_by_option(const struct refusal *refusal, enum option_id changed, const char *value)
-{
-    const struct options *options = refusal->options;
-    char line[1024] = "";
-
-    for (enum option_id id = 0; id < OPTIONS; id++)
-        if (option_names[id].has_value && (id == changed || options->text[id]))
-            add_option(line, sizeof line, id, id == changed ? value : options->text[id]);
-    diagnosis_command(refusal->out, "overspill%s%s %s", line,
-                      options->advertise ? " --advertise" : "",
-                      pastable(refusal->job->command, "YOUR_COMMAND"));
+    for (const struct remedy *remedy = program->remedies; remedy->setting; remedy++) {
+        if (!invocation_lacks(invocation, remedy))
+            continue;
+        bool is_first = count < COUNT(change.remedies);
+        text_add(is_first ? first : rest, SENTENCES, " %s%s %s.",
+                 remedy->removes ? "Leaving out " : "", remedy->setting, remedy->effect);
+        if (is_first)
+            change.remedies[count++] = remedy;
+    }
+    if (!count) {
+        advise_smaller_job(refusal->out, !program->settings && invocation->may_train);
+        return;
+    }
+    diagnosis_fix(refusal->out, "Make the job smaller with %s.%s", program->settings, first);
+    if (invocation_takes_remedies(invocation))
+        diagnosis_command(refusal->out, "%s", invocation_line(invocation, change).text);
+    if (rest[0])
+        diagnosis_fix(refusal->out, "If that is not enough, there is more.%s", rest);
 }
 
 static void advise_freeing_ram(const struct refusal *refusal)
@@ -84,22 +88,34 @@ static void advise_budget(const struct refusal *refusal)
                   "The GPU was full, and the job reached its limit of %s of system "
                   "RAM (--ram).",
                   SIZE(shortage->limit));
-    if (!advised_ram(shortage, advised)) {
+    enum ram_outlook outlook = advised_ram(shortage, advised);
+    if (outlook == RAM_TOO_LITTLE) {
         diagnosis_note(refusal->out,
                        "A higher limit would not be enough: the job needed at least %s "
-                       "more, and this computer could spare %s.",
+                       "more, and this computer could spare only %s more.",
                        SIZE(shortage->ram_needed), SIZE(shortage->ram_spare));
-        advise_smaller_batch(refusal->out);
+        advise_smaller(refusal, NULL);
         advise_freeing_ram(refusal);
         return;
     }
+    if (outlook == RAM_UNLIKELY) {
+        diagnosis_note(refusal->out,
+                       "Even all the RAM that this computer can spare is unlikely to do. It is "
+                       "only %s more, and the job held %s and was still growing.",
+                       SIZE(shortage->ram_spare), SIZE(shortage->vram + shortage->spilled));
+        advise_smaller(refusal, advised);
+    }
     diagnosis_fix(refusal->out,
-                  "Raise the limit. The job needs at least %s of RAM and may need more; this "
-                  "computer can spare %s:",
-                  SIZE(shortage->spilled + shortage->ram_needed),
-                  SIZE(shortage->spilled + shortage->ram_spare));
+                  "%s all the %s of RAM that this computer can spare. It takes only what it needs, "
+                  "which is at least %s:",
+                  outlook == RAM_UNLIKELY ? "Or try the job as it is, with" : "Allow the job",
+                  SIZE(shortage->spilled + shortage->ram_spare),
+                  SIZE(shortage->spilled + shortage->ram_needed));
     fix_by_option(refusal, OPTION_RAM, advised);
-    advise_smaller_batch(refusal->out);
+    if (outlook == RAM_UNLIKELY)
+        advise_freeing_ram(refusal);
+    else
+        advise_smaller(refusal, advised);
 }
 
 static void advise_not_spilling(const struct refusal *refusal)
@@ -117,7 +133,7 @@ static void advise_not_spilling(const struct refusal *refusal)
         diagnosis_fix(out, "Check what this driver allows, and who else is using the card:");
         diagnosis_command(out, "overspill doctor");
     }
-    advise_smaller_batch(out);
+    advise_smaller(refusal, NULL);
 }
 
 static void advise_shortage(const struct refusal *refusal)
@@ -137,8 +153,8 @@ static void advise_shortage(const struct refusal *refusal)
                       SIZE(shortage->ram_needed),
                       shortage->cause == SHORTAGE_CGROUP ? "its container" : "this computer",
                       SIZE(shortage->ram_spare));
+        advise_smaller(refusal, NULL);
         advise_freeing_ram(refusal);
-        advise_smaller_batch(out);
         break;
     case SHORTAGE_CARD_FULL:
         diagnosis_say(out,
@@ -154,14 +170,14 @@ static void advise_shortage(const struct refusal *refusal)
     }
 }
 
-static void diagnose(const struct snapshot *job, const struct options *options,
+static void diagnose(const struct snapshot *job, const struct invocation *invocation,
                      struct diagnosis *out)
 {
     static const struct snapshot_card unnamed = {.vram_limit = NO_LIMIT};
     const struct shortage *shortage = &job->last_shortage;
     bool named = shortage->card >= 0 && shortage->card < job->card_count;
     struct refusal refusal = {job, shortage, named ? &job->cards[shortage->card] : &unnamed,
-                              options, out};
+                              invocation, out};
 
     *out = (struct diagnosis){.request = bounded(shortage->request),
                               .capacity = bounded(refusal.card->total_bytes)};
@@ -179,7 +195,7 @@ static void diagnose(const struct snapshot *job, const struct options *options,
                       SIZE(refusal.card->vram_limit), SIZE(refusal.card->total_bytes));
 }
 
-void explain_job(const struct snapshot *snapshot, const struct options *options, struct job_end end)
+static void say_diagnosis(const struct snapshot *snapshot, const struct invocation *invocation)
 {
     /* Programs catch the error and go on, so an old one need not be why the job failed. */
     enum { RECENT_MS = 120 * 1000 };
@@ -187,9 +203,7 @@ void explain_job(const struct snapshot *snapshot, const struct options *options,
     char *text = NULL;
     size_t length = 0;
 
-    if (snapshot->last_shortage.cause == SHORTAGE_NONE || (end.known && end.exit_status == 0))
-        return;
-    diagnose(snapshot, options, &diagnosis);
+    diagnose(snapshot, invocation, &diagnosis);
     if (snapshot->elapsed_ms > snapshot->last_shortage.elapsed_ms + RECENT_MS)
         diagnosis_note(&diagnosis,
                        "That was %" PRIu64 " minutes before the job ended, so it may "
@@ -198,8 +212,22 @@ void explain_job(const struct snapshot *snapshot, const struct options *options,
     FILE *out = open_memstream(&text, &length);
     if (!out)
         return;
+    /* With a trainer's long command in it twice, this is more than say() takes. */
+    (void)fputs("overspill: why the job ran out of memory:\n\n", out);
     diagnosis_print(out, &diagnosis);
     if (fclose(out) == 0)
-        say("why the job ran out of memory:\n\n%s", text);
+        write_quietly(STDERR_FILENO, text, length);
     free(text);
+}
+
+void explain_job(const struct snapshot *snapshot, const struct options *options,
+                 char *const *command, struct job_end end)
+{
+    if (end.known && end.exit_status == 0)
+        return;
+    struct invocation *invocation = invocation_read(snapshot, options, command);
+
+    if (snapshot->last_shortage.cause != SHORTAGE_NONE)
+        say_diagnosis(snapshot, invocation);
+    free(invocation);
 }

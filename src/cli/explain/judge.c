@@ -61,6 +61,8 @@ static enum cause judge_gpu(const struct evidence *evidence, const struct card *
 {
     if (evidence->clues & CLUE_BEYOND_ANY_CARD)
         return CAUSE_HUGE_REQUEST;
+    if (evidence->clues & CLUE_OWN_LIMIT)
+        return CAUSE_CAPPED;
     if (card->request == UNKNOWN)
         return CAUSE_GPU_OOM;
     if (card->capacity != UNKNOWN && card->request > card->capacity)

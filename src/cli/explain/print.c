@@ -1,9 +1,10 @@
+#include "cli/explain/print.h"
+
 #include <jansson.h>
 #include <math.h>
 #include <string.h>
 
 #include "base/size.h"
-#include "cli/explain/diagnosis.h"
 
 enum { COLUMNS = 79, BAR = 30, LABEL = 32 };
 

@@ -5,11 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/explain/figures.h"
+#include "cli/explain/gather.h"
 #include "cli/explain/squeeze.h"
 
 enum {
-    LOOK_BACK = 128,
     BATCH = 64 << 10, /* text is searched once there is this much */
     TEXT_ROOM = LOOK_BACK + EXCERPT_LENGTH + BATCH + SQUEEZE_OUTPUT,
     SLOT_BITS = 14,
@@ -25,8 +24,7 @@ struct search {
     uint8_t next;  /* the next search in the same slot, counted from 1 */
     const struct wording *wording;
     struct pattern pattern, after;
-    uint64_t start, end; /* of the last match in the squeezed log; `end` is 0 without one */
-    struct excerpt excerpt;
+    struct match match; /* the last one; its `end` is 0 without one */
 };
 
 struct scanner {
@@ -37,6 +35,7 @@ struct scanner {
     size_t searched, length;
     char text[TEXT_ROOM];
     bool breaks[TEXT_ROOM];
+    bool has_text;
     struct search searches[];
 };
 
@@ -99,18 +98,25 @@ void scanner_close(struct scanner *scanner)
     free(scanner);
 }
 
-/* Whether the words before `at` are those that the wording needs, and not those of a tip. */
-static bool context_fits(const struct scanner *scanner, const struct search *search, size_t at)
+/* Where the line that holds `at` starts, or LOOK_BACK before it if the line is longer. */
+static size_t line_start(const struct scanner *scanner, size_t at)
 {
     size_t from = at > LOOK_BACK ? at - LOOK_BACK : 0;
     const bool *line_break = memrchr(scanner->breaks + from, true, at - from + 1);
-    size_t line = line_break ? (size_t)(line_break - scanner->breaks) : from;
+
+    return line_break ? (size_t)(line_break - scanner->breaks) : from;
+}
+
+/* Whether the words before `at` are those that the wording needs, and not those of a tip. */
+static bool context_fits(const struct scanner *scanner, const struct search *search, size_t at)
+{
+    size_t from = at > LOOK_BACK ? at - LOOK_BACK : 0, line = line_start(scanner, at);
     /* A word that ends its line is judged by that line; others may have been wrapped. */
     size_t start = search->wording->ends_line ? line : from;
 
     if (search->after.code && !pattern_find(&search->after, scanner->text + start, at - start, 0))
         return false;
-    return !search->wording->also_in_prose ||
+    return !(search->wording->also_in_prose || search->wording->general) ||
            !pattern_find(&scanner->prose, scanner->text + from, at - from, 0) ||
            (from + scanner->prose.spans[0] < line && !search->wording->after);
 }
@@ -126,11 +132,15 @@ static void try_search(const struct scanner *scanner, struct search *search, siz
     size_t end = search->pattern.spans[1];
     if ((search->wording->ends_line && !scanner->breaks[end]) || !context_fits(scanner, search, at))
         return;
-    search->start = scanner->dropped + at;
-    search->end = scanner->dropped + end;
-    search->excerpt.length = length;
-    memcpy(search->excerpt.text, scanner->text + at, length);
-    memcpy(search->excerpt.breaks, scanner->breaks + at, length + 1);
+    struct match *match = &search->match;
+    match->wording = search->wording;
+    match->start = scanner->dropped + at;
+    match->end = scanner->dropped + end;
+    match->lead_length = at - line_start(scanner, at);
+    memcpy(match->lead, scanner->text + at - match->lead_length, match->lead_length);
+    match->excerpt.length = length;
+    memcpy(match->excerpt.text, scanner->text + at, length);
+    memcpy(match->excerpt.breaks, scanner->breaks + at, length + 1);
 }
 
 /* Only a wording's last match counts. Going backwards finds it first, so that a log which repeats
@@ -144,7 +154,7 @@ static void search_to(struct scanner *scanner, size_t end)
         for (unsigned next = scanner->slots[slot_of(scanner->text + at)]; next;) {
             struct search *search = &scanner->searches[next - 1];
             if ((eight_bytes(scanner->text + at) & search->mask) == eight_bytes(search->key) &&
-                (!search->end || search->start < batch_start))
+                (!search->match.end || search->match.start < batch_start))
                 try_search(scanner, search, at);
             next = search->next;
         }
@@ -172,6 +182,9 @@ static void append(struct scanner *scanner, const void *bytes, size_t length, bo
 
 void scanner_feed(struct scanner *scanner, const void *bytes, size_t length)
 {
+    /* A log in another script has nothing left once it is squeezed, but it is not empty. */
+    for (size_t i = 0; i < length && !scanner->has_text; i++)
+        scanner->has_text = !strchr(" \t\r\n\xef\xbb\xbf\xff\xfe", ((const char *)bytes)[i]);
     for (size_t done = 0; done < length; done += SQUEEZE_BLOCK) {
         size_t left = length - done;
         append(scanner, (const char *)bytes + done, left < SQUEEZE_BLOCK ? left : SQUEEZE_BLOCK,
@@ -183,89 +196,22 @@ void scanner_feed(struct scanner *scanner, const void *bytes, size_t length)
     }
 }
 
-static bool is_gpu_failure(enum event event)
-{
-    return event == EVENT_GPU || (event >= EVENT_GPU_SIZED && event <= EVENT_GPU_FIGURES);
-}
-
-/* The more telling event wins, then the wording that names its program, then the later one. */
-static bool outranks(const struct search *search, const struct search *best)
-{
-    const struct wording *one = search->wording, *other = best->wording;
-
-    if (one->event != other->event)
-        return one->event > other->event;
-    if ((one->source == SOURCE_ANY) != (other->source == SOURCE_ANY))
-        return other->source == SOURCE_ANY;
-    return search->end >= best->end;
-}
-
-static bool are_close(const struct search *one, const struct search *other)
-{
-    return one->start < other->end + EXCERPT_LENGTH && other->start < one->end + EXCERPT_LENGTH;
-}
-
-/* One failure is often told in several lines, each with a part of the facts. */
-static void add_other_line(struct evidence *evidence, const struct search *best,
-                           const struct search *search)
-{
-    const struct wording *wording = search->wording;
-    bool both_gpu = is_gpu_failure(evidence->event) && is_gpu_failure(wording->event);
-    struct evidence more;
-
-    if (evidence->event == EVENT_HOST && wording->event >= EVENT_GPU_SIZED &&
-        is_gpu_failure(wording->event))
-        evidence->clues |= CLUE_GPU_FAILED_TOO;
-    if (both_gpu && evidence->source == SOURCE_TENSORFLOW && wording->source == SOURCE_JAX)
-        evidence->source = SOURCE_JAX;
-    if (!are_close(search, best))
-        return;
-    if (!evidence->foreign_api)
-        evidence->foreign_api = wording->foreign_api;
-    if (!both_gpu && wording->event != evidence->event)
-        return;
-    figures_read(wording, &search->excerpt, &more);
-    if (evidence->figure[FIGURE_GPU] == UNKNOWN && evidence->event != EVENT_GPU_FIGURES)
-        evidence->figure[FIGURE_GPU] = more.figure[FIGURE_GPU];
-    if (evidence->figure[FIGURE_REQUEST] == UNKNOWN && evidence->event != EVENT_GPU_FIGURES)
-        evidence->figure[FIGURE_REQUEST] = more.figure[FIGURE_REQUEST];
-}
-
-static struct evidence gather(const struct scanner *scanner)
-{
-    const struct search *end = scanner->searches + wording_count, *best = NULL;
-    struct evidence evidence = {.clues = scanner->length ? CLUE_HAS_TEXT : 0};
-
-    for (const struct search *search = scanner->searches; search < end; search++) {
-        if (search->end && !search->wording->event)
-            evidence.clues |= search->wording->clue;
-        else if (search->end && (!best || outranks(search, best)))
-            best = search;
-    }
-    if (!best) {
-        for (int i = 0; i < FIGURES; i++)
-            evidence.figure[i] = UNKNOWN;
-        return evidence;
-    }
-    evidence.event = best->wording->event;
-    evidence.source = best->wording->source;
-    evidence.foreign_api = best->wording->foreign_api;
-    evidence.clues |= best->wording->clue;
-    figures_read(best->wording, &best->excerpt, &evidence);
-    for (const struct search *search = scanner->searches; search < end; search++)
-        if (search->end && search != best)
-            add_other_line(&evidence, best, search);
-    return evidence;
-}
-
 struct evidence scanner_finish(struct scanner *scanner)
 {
+    const struct match *matches[UINT8_MAX];
+    size_t count = 0;
+
     append(scanner, "", 0, true);
     search_to(scanner, scanner->length);
-    struct evidence evidence = gather(scanner);
+    for (size_t i = 0; i < wording_count; i++)
+        if (scanner->searches[i].match.end)
+            matches[count++] = &scanner->searches[i].match;
+    struct evidence evidence = gather(matches, count);
+    evidence.clues |= scanner->has_text ? CLUE_HAS_TEXT : 0;
 
     for (size_t i = 0; i < wording_count; i++)
-        scanner->searches[i].end = 0;
+        scanner->searches[i].match.end = 0;
+    scanner->has_text = false;
     memset(scanner->breaks, false, scanner->length + 1);
     scanner->dropped = scanner->searched = scanner->length = 0;
     return evidence;

@@ -1,7 +1,6 @@
 #include "cli/explain/squeeze.h"
 
 #include <ctype.h>
-#include <emmintrin.h>
 #include <string.h>
 
 enum {
@@ -11,7 +10,6 @@ enum {
     /* A shorter line was not wrapped, so the next one's prefix splits no phrase. Not looking for
      * it keeps a log of very short lines fast. */
     SHORTEST_WRAP = 32,
-    VECTOR = sizeof(__m128i),
 };
 
 #define CLOCK "\\d\\d:\\d\\d:\\d\\d (?:[.,]\\d++)?"
@@ -127,7 +125,7 @@ static size_t read_backslash(struct span span, int *meaning)
     }
 }
 
-/* Reads what starts with a byte that `escapes_in` marks, and returns its length. */
+/* Reads what starts with a byte that may open an escape, and returns its length. */
 static size_t read_escape(struct span span, int *meaning)
 {
     size_t end = 1;
@@ -182,59 +180,34 @@ static size_t safe_end(size_t length, size_t longest, bool last)
     return last ? length : length > longest ? length - longest : 0;
 }
 
-/* Copies 16 bytes, of which the caller keeps those before the first that needs a closer look. */
-static __m128i copy_vector(unsigned char *to, const unsigned char *from)
-{
-    __m128i bytes = _mm_loadu_si128((const __m128i *)from);
-
-    _mm_storeu_si128((__m128i *)to, bytes);
-    return bytes;
-}
-
 /* Every message is ASCII. Keeping only that reads UTF-8, UTF-16 and any code page alike. */
 static void take_ascii(struct squeezer *squeezer, const unsigned char *bytes, size_t length)
 {
     unsigned char *out = squeezer->raw + squeezer->raw_length;
 
-    for (size_t i = 0; i < length;) {
-        size_t end = length - i < VECTOR ? length : i + VECTOR;
+    for (size_t i = 0; i < length; i++) {
+        unsigned char c = bytes[i];
 
-        if (end - i == VECTOR && _mm_movemask_epi8(_mm_cmpgt_epi8(copy_vector(out, bytes + i),
-                                                                  _mm_setzero_si128())) == 0xffff) {
-            out += VECTOR;
-            i = end;
-        }
-        for (; i < end; i++) {
-            unsigned char c = bytes[i];
-            *out = c;
-            out += (signed char)c > 0;
-        }
+        *out = c;
+        out += c > 0 && c < 128;
     }
     squeezer->raw_length = out - squeezer->raw;
 }
 
-/* A bit for each byte that may open an escape. */
-static unsigned escapes_in(__m128i bytes)
-{
-#define IS(c) _mm_cmpeq_epi8(bytes, _mm_set1_epi8(c))
-    return (unsigned)_mm_movemask_epi8(IS('\r') | IS(ESCAPE) | IS('\\') | IS('^') | IS('#') |
-                                       IS('[') | IS('&'));
-}
-
 static void undo_escapes(struct squeezer *squeezer, bool last)
 {
+    static const bool may_open_escape[256] = {
+        ['\r'] = true, [ESCAPE] = true, ['\\'] = true, ['^'] = true,
+        ['#'] = true,  ['['] = true,    ['&'] = true};
     const unsigned char *raw = squeezer->raw;
     unsigned char *out = squeezer->plain + squeezer->plain_length;
     size_t length = squeezer->raw_length, end = safe_end(length, LONGEST_ESCAPE, last), i = 0;
 
     while (i < end) {
-        size_t most = end - i < VECTOR ? end - i : VECTOR;
-        size_t plain = (size_t)__builtin_ctz(escapes_in(copy_vector(out, raw + i)) | 1U << most);
-
-        out += plain;
-        i += plain;
-        if (plain == most)
+        if (!may_open_escape[raw[i]]) {
+            *out++ = raw[i++];
             continue;
+        }
         struct span span = {raw + i, length - i < LONGEST_ESCAPE ? length - i : LONGEST_ESCAPE};
         int meaning;
         i += read_escape(span, &meaning);

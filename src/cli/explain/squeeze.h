@@ -15,7 +15,7 @@
 enum {
     SQUEEZE_BLOCK = 64 << 10, /* the most that one call takes */
     SQUEEZE_HELD = 1 << 10,   /* the most that it holds back for the next call */
-    SQUEEZE_OUTPUT = SQUEEZE_BLOCK + SQUEEZE_HELD + 16,
+    SQUEEZE_OUTPUT = SQUEEZE_BLOCK + SQUEEZE_HELD + 16, /* the search reads 8 bytes at a time */
 };
 
 struct squeezer {

@@ -20,6 +20,46 @@ const char wording_prose[] =
     "  | isinstance ) [a-z.,(-]{0,40} $ | (?: ^ | [:,;.] ) (?: no | if | tip: ) (?: cuda | gpu )? "
     "$";
 
+#define GPU_WORDS "gpu | cuda | vram | video | graphics | device | opencl | vulkan | d3d | dxgi"
+const char wording_of_gpu[] = GPU_WORDS;
+const char wording_of_host[] =
+    "(?<! local | g ) host (?! name ) | cpu | pinned | pagelocked | sysmem | swap (?! chain )"
+    "| (?: system | physical | virtual | main ) (?: memory | ram ) | (?: enough | of | ent ) ram"
+    "| (?<! cuda | hip | gpu | device | v | vm | me ) (?: m | c | re ) alloc (?! at )"
+    "| (?<! cu | vra ) mmap | errno | enomem | java | python heap";
+const char wording_of_cuda[] = "cuda | cumem | cublas | cudnn | optix";
+
+/* What a program may fail to allocate, as against a port or a terminal. */
+#define STORAGE                                                                                \
+    "(?: mem | buffer | byte | \\d [kmg]i?b | dag | dataset | tensor | texture | image | heap" \
+    " | workspace | scratch | surface | resource | " GPU_WORDS " )"
+#define FAILURE "(?: fail | error | unsuccessful | refused | denied )"
+#define CANNOT                                                                                \
+    "(?: fail (?: ed | ure | s | ing )? (?:to)? | (?: unable | not able ) to | can (?:no)? t" \
+    " | could (?: not | nt ) | error (?: when | while | in | during | : )? )"
+#define SHORT_OF "(?: [a-z]{0,24}? (?: mem | vram | gpu ram ) | ram )"
+#define BYTES(name) "(?<" #name ">" NUMBER "(?> [kmgt]i?b | bytes? ) )"
+#define ASKED                                                                              \
+    "(?: alloc (?: ate | ating | ation )? | size | request (?:ed)? | require[sd]? | need " \
+    "(?:s|ed)? )"
+
+/* The size that was asked for, in words that we do not know. A later pattern overrides. */
+static const char *const any_request[] = {
+    "^.{0,120}? size [:=]? (?<request> \\d{4,20}+ ) (?! [.\\d] )",
+    "^.{0,120}? (?: " ASKED " (?: memory | of | for | at least | another | [:=(] ){0,4}"
+    "  | (?: buffer | memory | tensor ) (?: of | with | \\( ) ) " BYTES(request),
+    "^.{0,200}? request (?:ed)? (?: memory | size | bytes | [:=(] ){0,3} " BYTES(request),
+    NULL,
+};
+/* "…s 4.5 GB of memory, but the card has 4 GB", or "…: 4.5 GB, available: 1 GB". */
+#define NEEDS_AND_HAS                                                                        \
+    "(?:s|d|ed)? (?: at least | memory | vram | about | [:=(] ){0,3} " BYTES(                \
+        request) ".{0,70}? (?: only | but | have | has | found | available | free | total )" \
+                 "(?: only | memory | vram | is | [:=(] ){0,3}"                              \
+                 "(?: (?= " NUMBER                                                           \
+                 " [kmg]i?b available on device ) " BYTES(capacity) " | " BYTES(free) " )"
+#define GENERAL EVENT_GPU_SUSPECTED, .general = true, .details = any_request
+
 static const char *const torch_figures[] = {
     "(?: \\( | \\. ) gpu " GPU " (?: ; | has )",
     "of which " SIZE(free) " is free",
@@ -62,6 +102,9 @@ const struct wording wordings[] = {
     {"ran out of memory when regular vae", EVENT_WARNING, .source = SOURCE_TORCH},
     {"ran out of memory on your gpu", EVENT_GPU, .source = SOURCE_TORCH},
     {"no executable batch size found", EVENT_GPU, .source = SOURCE_TORCH},
+    /* Where NVML is barred, as under MIG, PyTorch fails while it writes its usual message. */
+    {"nvml success == r internal assert failed .{0,80}? cachingallocator", EVENT_GPU_SUSPECTED,
+     .source = SOURCE_TORCH},
 
     /* TensorFlow and JAX, which share an allocator. */
     {"ran out of memory trying to allocate " SIZE(request) " (?! with freed by | \\. the caller )",
@@ -82,7 +125,7 @@ const struct wording wordings[] = {
      .after = "device: [cg]pu: \\d+ $"},
     {"failed to allocate " ANY_SIZE " \\( " SIZE(request) " \\) from device", EVENT_GPU_SIZED,
      .source = SOURCE_TENSORFLOW},
-    {"resourceexhaustederror .{0,400}? failed to allocate memory", EVENT_GPU,
+    {"resourceexhaustederror .{0,400}? failed to allocate memory", EVENT_GPU_SUSPECTED,
      .source = SOURCE_TENSORFLOW},
     {"dst tensor is not initialized", EVENT_GPU_SUSPECTED, .source = SOURCE_TENSORFLOW},
     {"cumemallocasync failed to allocate " SIZE(request), EVENT_GPU_LOCATED, SOURCE_TENSORFLOW,
@@ -95,7 +138,6 @@ const struct wording wordings[] = {
      DETAILS("^.{0,70}? with allocator gpu " GPU)},
     {"failed to allocate request for " ANY_SIZE " \\( " SIZE(request) " \\) on device ordinal " GPU,
      EVENT_GPU_LOCATED, .source = SOURCE_JAX},
-    {"resource exhausted: failed to allocate memory", EVENT_GPU, .source = SOURCE_TENSORFLOW},
     {"resource exhausted: out of memory (?! allocating | while trying )", EVENT_GPU,
      .source = SOURCE_JAX},
     {"resource exhausted: out of memory allocating " SIZE(request), EVENT_HOST,
@@ -117,7 +159,7 @@ const struct wording wordings[] = {
     {"unable to allocate backend buffer", EVENT_GPU_SUSPECTED, .source = SOURCE_LLAMA},
     {"current device: " GPU, EVENT_GPU, SOURCE_LLAMA, .after = "out of memory $"},
     {"device memory allocation of size " WHOLE(request) " failed", EVENT_GPU_LOCATED, SOURCE_LLAMA,
-     .foreign_api = "Vulkan"},
+     .api = API_VULKAN},
     {"failed to allocate buffer of size " WHOLE(request), EVENT_HOST, SOURCE_LLAMA,
      .after = "cpu buffer type alloc buffer: $"},
     {"failed to allocate (?: cpu | cuda host ) buffer (?: of size " WHOLE(request) " )?",
@@ -146,23 +188,17 @@ const struct wording wordings[] = {
      .after = "(?: cuda | gpu | vram | hip | cumem | cuctx | device ) .{0,80} [:(,-] $"
               "| (?: cuda | gpu | hip | xpu | device | backend ) (?: error | failure \\d* | is"
               "    | ran )? $"},
-    {"error :? out of memory " NOT_CODE, EVENT_GPU_SUSPECTED, .also_in_prose = true},
-    {"failed: out of memory", .event = EVENT_GPU_SUSPECTED},
     {"cudaerrormemoryallocation " NOT_CODE, EVENT_GPU, .also_in_prose = true},
     {"out of (?: gpu | video | device ) memory " NOT_CODE, EVENT_GPU, .also_in_prose = true},
-    {"not enough (?: gpu | video | gpu video | allocatable device ) memory", EVENT_GPU,
-     .also_in_prose = true},
-    {"status alloc failed", EVENT_GPU_SUSPECTED,
-     .after = "cu (?: blas | dnn | solver | sparse ) $"},
-    {"device allocation failed", EVENT_GPU_SUSPECTED, .after = "cudnn status internal error $"},
+    {"not enough (?: gpu | video | gpu video ) memory", EVENT_GPU, .also_in_prose = true},
     {"failure to initialize cublas may be due to oom", .event = EVENT_GPU_SUSPECTED},
     {"cudasuccess \\(2 vs\\. 0\\)", .event = EVENT_GPU}, /* Caffe */
-    {"cufft alloc failed", .event = EVENT_GPU_SUSPECTED},
-    {"curand status allocation failed", .event = EVENT_GPU_SUSPECTED},
     {"cublas status not initialized when calling cublascreate", .event = EVENT_GPU_SUSPECTED},
     {"failed to cuda calloc (?:async)? " SIZE(request), .event = EVENT_GPU_SIZED},
-    {"failed to allocate memory for requested buffer of size " WHOLE(request),
-     .event = EVENT_GPU_SIZED}, /* ONNX Runtime */
+    {"available memory of \\d+ is smaller than requested bytes of " WHOLE(request), EVENT_GPU_SIZED,
+     SOURCE_ONNX, .clue = CLUE_OWN_LIMIT},
+    {"skipping tactic", .event = EVENT_WARNING}, /* TensorRT tries another */
+    {"insufficient to use tactic", .event = EVENT_WARNING},
     {"out of memory error on gpu " GPU " \\. cannot allocate " SIZE(request),
      .event = EVENT_GPU_LOCATED}, /* PaddlePaddle */
     {"bad alloc: (?: out of memory | cuda error | rmm failure )", .event = EVENT_GPU},
@@ -170,24 +206,83 @@ const struct wording wordings[] = {
     {"cudamallochost .{0,60}? out of memory", .event = EVENT_PINNED},
     {"cumem (?: hostalloc | allochost ) .{0,60}? out of memory", .event = EVENT_PINNED},
 
+    /* Programs that look at the card first, and never ask for the memory. */
+    {"some modules are dispatched on the cpu or", EVENT_GPU, .source = SOURCE_SIZE_CHECK},
+    {"not enough memory, use lower resolution", EVENT_GPU, SOURCE_SIZE_CHECK,
+     DETAILS("need: " SIZE(request))},
+    {"enough allocatable device -? memory", EVENT_GPU, .source = SOURCE_SIZE_CHECK},
+    {"insufficient vram for model and cache", EVENT_GPU, .source = SOURCE_SIZE_CHECK},
+    {"require" NEEDS_AND_HAS, EVENT_GPU_SUSPECTED, SOURCE_SIZE_CHECK, .general = true},
+    {"need" NEEDS_AND_HAS, EVENT_GPU_SUSPECTED, SOURCE_SIZE_CHECK, .general = true},
+
+    /* Any program, in words of its own. gather.c works out which memory is meant. */
+    {"alloc (?: ate | ating )? (?! ated | ator | ation | (?:ate)? memory in static ) "
+     ".{0,50}? " STORAGE,
+     GENERAL, .after = CANNOT " (?: re | mem | m | c | cuda (?:m)? )? $"},
+    {"alloc (?! ated | ator ) [a-z\\d,.()/]{0,40}? " FAILURE, GENERAL,
+     .after = "(?: " STORAGE " (?:ory|s)? (?:object)? | status | cufft | error | vk | vma ) m? $"},
+    {"allocati (?: on | ng ) [a-z\\d,.()/]{0,40}? " STORAGE " [a-z\\d,.()/]{0,30}? " FAILURE,
+     GENERAL},
+    {"not be allocated", GENERAL, .after = STORAGE ".{0,40} $"},
+    {"out of " SHORT_OF " (?! ory (?: error | when regular ) ) (?: ory )?+ " NOT_CODE, GENERAL},
+    {"enough " SHORT_OF, GENERAL,
+     .after = "(?: not | nt | no ) (?: have | provide | find | be )? $"},
+    {"insufficient " SHORT_OF, GENERAL},
+    {"memory (?: is | was )? (?: full | exhausted | insufficient | not (?: enough | sufficient ) )",
+     GENERAL},
+    {"vram (?: is | was )? (?: full | exhausted | insufficient | not (?: enough | sufficient ) )",
+     GENERAL},
+    {"more (?: gpu | video | device ) memory than", GENERAL},
+    {"exceed (?:s|ed)? (?:the)? (?: available | free | total )? (?: (?: gpu | video | device ) "
+     "memory"
+     " | vram )",
+     GENERAL},
+    {"too big (?: for | to fit ) .{0,40}? (?: " GPU_WORDS " )", GENERAL},
+    {"too large (?: for | to fit ) .{0,40}? (?: " GPU_WORDS " )", GENERAL},
+    {"not fit (?: in | into | on ) (?:the)? (?:available)? (?: " GPU_WORDS " )", GENERAL},
+    {"falling back", EVENT_WARNING, .after = "warn .{0,60} (?: mem | vram | alloc ) .{0,60} $"},
+
     /* ffmpeg, and interfaces other than CUDA. */
     {"failed - cuda error out of memory", EVENT_GPU, .source = SOURCE_FFMPEG},
     {"buffer failed: out of memory \\(10\\)", EVENT_GPU, .source = SOURCE_FFMPEG},
     {"initializeencoder failed: out of memory", EVENT_GPU, .source = SOURCE_FFMPEG},
     {"openencodesessionex failed: out of memory", EVENT_GPU, .source = SOURCE_NVENC_SESSION},
     {"nvenc err out of memory", EVENT_GPU, .source = SOURCE_NVENC_SESSION},
-    {"mem object allocation failure", EVENT_GPU, .foreign_api = "OpenCL"},
-    {"cl out of resources", EVENT_GPU_SUSPECTED, .foreign_api = "OpenCL"},
-    {"error out of device memory", EVENT_GPU, .foreign_api = "Vulkan"},
-    {"vkallocatememory failed -2", EVENT_GPU, .foreign_api = "Vulkan"},
-    {"gl out of memory", EVENT_GPU, .foreign_api = "OpenGL"},
-    {"mps backend out of memory", EVENT_GPU_SIZED, SOURCE_TORCH, .foreign_api = "Apple's Metal",
+    {"object allocation failure", EVENT_GPU, .after = "mem (?:ory)? $", .api = API_OPENCL},
+    {"out of resources", EVENT_GPU_SUSPECTED, .after = "cl $ | (?: opencl | clenqueue ) .{0,60} $",
+     .api = API_OPENCL, .also_in_prose = true},
+    {"clcreatebuffer .{0,30}? -(?: 4 | 61 ) (?! \\d )", EVENT_GPU_SUSPECTED, .api = API_OPENCL},
+    {"invalid buffer size", EVENT_GPU_SUSPECTED, .after = "cl $ | opencl .{0,60} $",
+     .api = API_OPENCL},
+    {"error out of device memory", EVENT_GPU, .api = API_VULKAN},
+    {"vkallocatememory failed -2", EVENT_GPU, .api = API_VULKAN},
+    {"gl out of memory", EVENT_GPU, .api = API_OPENGL},
+    {"mps backend out of memory", EVENT_GPU_SIZED, SOURCE_TORCH, .api = API_APPLE,
      DETAILS("tried to allocate " SIZE(request))},
-    {"hip out of memory", .foreign_api = "AMD's ROCm"},
-    {"hip error :? out of memory", .foreign_api = "AMD's ROCm"},
-    {"rocm (?: error | \\d+ buffer )", .foreign_api = "AMD's ROCm"},
-    {"xpu out of memory", .foreign_api = "Intel's XPU"},
-    {"allocate vulkan \\d+ buffer", .foreign_api = "Vulkan"},
+
+    /* Names that tell which interface, or whose card, a failure nearby is about. */
+    {"cuda", .api = API_CUDA},
+    {"opengl", .api = API_OPENGL},
+    {"opencl", .api = API_OPENCL},
+    {"clcreate", .api = API_OPENCL},
+    {"clenqueue", .api = API_OPENCL},
+    {"vulkan", .api = API_VULKAN},
+    {"vkallocate", .api = API_VULKAN},
+    {"vmaallocate", .api = API_VULKAN},
+    {"vkd3d", .api = API_DIRECT3D},
+    {"dxvk", .api = API_DIRECT3D},
+    {"dxgi", .api = API_DIRECT3D},
+    {"d3d1 [12]", .api = API_DIRECT3D},
+    {"direct (?: x | 3d | ml )", .api = API_DIRECT3D},
+    {"rendering resource", .api = API_DIRECT3D},
+    {"xpu out of memory", .api = API_INTEL},
+    {"sycl", .api = API_INTEL},
+    {"radeon", .api = API_AMD},
+    {"amdgpu", .api = API_AMD},
+    {"rocm (?: error | \\d+ buffer | device )", .api = API_AMD},
+    {"hip out of memory", .api = API_AMD},
+    {"hip error", .api = API_AMD},
+    {"hipmalloc", .api = API_AMD},
 
     /* System RAM. */
     {"defaultcpuallocator: (?: cant allocate | not enough ) memory", EVENT_HOST,
@@ -198,8 +293,10 @@ const struct wording wordings[] = {
     {"memoryerror (?<! outofmemoryerror | exceptmemoryerror )", EVENT_ENOMEM, .ends_line = true},
     {"memoryerror: (?<! outofmemoryerror: | exceptmemoryerror: )", .event = EVENT_ENOMEM},
     {"std::bad alloc", .event = EVENT_ENOMEM},
-    {"cannot allocate memory (?! in static tls )", EVENT_ENOMEM, .also_in_prose = true},
-    {"memory allocation of " SIZE(request) " failed", .event = EVENT_ENOMEM},
+    {"cannot allocate memory (?! in static tls | for | on )", EVENT_ENOMEM, .general = true},
+    {"errno 12 \\]? cannot allocate memory", .event = EVENT_ENOMEM},
+    {"memory allocation of \\d+ bytes failed", EVENT_ENOMEM, .general = true,
+     .details = any_request},
     {"out of host memory", .event = EVENT_HOST},
     {"heap out of memory", .event = EVENT_HOST},
     {"java heap space", .event = EVENT_HOST},
@@ -245,6 +342,7 @@ const struct wording wordings[] = {
     {"too many resources requested for launch", EVENT_OTHER_ERROR,
      .source = SOURCE_KERNEL_RESOURCES},
     {"uses too much shared data", EVENT_OTHER_ERROR, .source = SOURCE_KERNEL_RESOURCES},
+    {"cudagetdevicecount .{0,160}? out of memory", EVENT_OTHER_ERROR, .source = SOURCE_CUDA_START},
     {"cudnn status (?: internal error | not initialized )", EVENT_OTHER_ERROR,
      .source = SOURCE_CUDNN},
     {"unable to find (?: a valid cudnn algorithm | an engine to execute )", EVENT_OTHER_ERROR,
@@ -257,6 +355,19 @@ const struct wording wordings[] = {
     {"process has 17179869184", .clue = CLUE_WSL},
     {"scaled dot product attention \\(", .clue = CLUE_ATTENTION},
     {"softmax \\( (?: attn | attention | scores )", .clue = CLUE_ATTENTION},
+    {"torch/ (?: nn | optim | autograd ) /", .clue = CLUE_PYTORCH},
+    {"optimizer .? step", .clue = CLUE_OPTIMIZER},
+    {"torch/optim/", .clue = CLUE_OPTIMIZER},
+    {"non blocking=true", .after = "to \\( cpu, $ | cpu \\( $", .clue = CLUE_PINNING},
+    {"pin memory (?: \\( | thread )", .clue = CLUE_PINNING},
+    {"train dreambooth", .program = PROGRAM_DIFFUSERS},
+    {"train text to image", .program = PROGRAM_DIFFUSERS},
+    {"train network.py", .program = PROGRAM_KOHYA},
+    {"sd-scripts", .program = PROGRAM_KOHYA},
+    {"transformers /? trainer.py", .program = PROGRAM_TRAINER},
+    {"xtts", .program = PROGRAM_COQUI},
+    {"comfyui", .program = PROGRAM_COMFYUI},
+    {"ollama", .program = PROGRAM_OLLAMA},
     {"overspill: out of memory: the (?: gpu is full | driver refused )", .event = EVENT_GPU},
     {"overspill: (?: out of memory: | peak: | why the job )", .clue = CLUE_UNDER_OVERSPILL},
 };

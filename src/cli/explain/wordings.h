@@ -14,8 +14,10 @@ struct wording {
     enum source source;
     const char *after;          /* a pattern that the text just before must hold */
     const char *const *details; /* patterns for figures in the text that follows; ends in NULL */
-    const char *foreign_api;
+    enum api api;
+    enum program_id program;
     unsigned clue;
+    bool general; /* any program might say this, about any memory: see gather.c */
     bool ends_line;
     bool also_in_prose; /* tips and source code use these words too: see wording_prose */
 };
@@ -25,5 +27,8 @@ extern const size_t wording_count;
 
 /* Matches the start of a line that goes on to mention an error without reporting one. */
 extern const char wording_prose[];
+
+/* Words that tell which memory a general wording is about, and that show a program using CUDA. */
+extern const char wording_of_gpu[], wording_of_host[], wording_of_cuda[];
 
 #endif

@@ -13,6 +13,7 @@
 #include "base/say.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "cli/common/args.h"
 #include "cli/jupyter/interpreter.h"
 
 static const char help[] =
@@ -60,15 +61,11 @@ static bool parse(int argc, char **argv, struct request *request)
         {"help", no_argument, NULL, 'h'},         {0},
     };
     bool install = false;
-    char shown[256];
-    optind = 0;
-    for (int option, at = 1; (option = getopt_long(argc, argv, "-:h", options, NULL)) != -1;
-         at = optind) {
+    for (int option; (option = getopt_long(argc, argv, "-:h", options, NULL)) != -1;) {
         switch (option) {
         case 1:
             if (install || strcmp(optarg, "install") != 0) {
-                say("unexpected '%s'; see `overspill kernel --help`",
-                    text_printable(shown, sizeof shown, optarg));
+                refuse_word(optarg, "overspill kernel");
                 return false;
             }
             install = true;
@@ -89,13 +86,11 @@ static bool parse(int argc, char **argv, struct request *request)
         case 'h':
             request->help = true;
             return true;
-        case ':':
-            say("%s needs a value", argv[at]);
-            return false;
         default:
-            say("unknown option %s. Options for the notebooks go after --, as in "
-                "`overspill kernel install -- --ram 16G`.",
-                text_printable(shown, sizeof shown, argv[at]));
+            refuse_option(option, argv, "overspill kernel");
+            if (option == '?')
+                say("options for the notebooks go after --, as in "
+                    "`overspill kernel install -- --ram 16G`");
             return false;
         }
     }
@@ -184,7 +179,7 @@ int kernel_main(int argc, char **argv)
     if (!parse(argc, argv, &request))
         return EXIT_OURS;
     if (request.help)
-        return fputs(help, stdout) < 0 || fflush(stdout) != 0 ? EXIT_OURS : 0;
+        return show_help(help);
     if (!realpath("/proc/self/exe", request.launcher.overspill)) {
         say("cannot find the overspill program: %s", strerror(errno));
         return EXIT_OURS;

@@ -1,8 +1,10 @@
+#include "cli/run/run.h"
+
 #include "base/say.h"
 #include "base/system.h"
 #include "base/text.h"
-#include "cli/commands.h"
-#include "cli/explain/explain.h"
+#include "cli/common/args.h"
+#include "cli/explain/job.h"
 #include "cli/run/child.h"
 #include "cli/run/preload.h"
 #include "cli/run/unseen.h"
@@ -52,6 +54,7 @@ enum { FIRST_CHECK_MS = 100, LONGEST_CHECK_MS = 30000 };
 
 struct run {
     struct options options;
+    char **command;
     struct job job;
     struct child child;
     struct outputs outputs;
@@ -164,7 +167,7 @@ static void conclude(struct run *run)
     /* A job is often killed while it loads its model, before it has started CUDA. */
     if ((job_used(&run->job) || end.oom_killed) && !run->options.quiet) {
         summary_say(snapshot, end);
-        explain_job(snapshot, &run->options, end);
+        explain_job(snapshot, &run->options, run->command, end);
     }
     free(snapshot);
 }
@@ -178,7 +181,7 @@ int run_main(int argc, char **argv)
     if (status != PARSED)
         return status;
     struct run run = {.options = options_read(flags), .jupyter_server = jupyter_server()};
-    char **command = argv + optind;
+    char **command = run.command = argv + optind;
     if (!command[0]) {
         say("give a command to run, as in `overspill python train.py`; see `overspill --help`");
         return EXIT_OURS;

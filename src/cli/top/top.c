@@ -1,5 +1,7 @@
+#include "cli/top/top.h"
+
 #include "base/system.h"
-#include "cli/commands.h"
+#include "cli/common/args.h"
 #include "cli/top/screen.h"
 
 #include <curses.h>
@@ -155,8 +157,7 @@ int top_main(int argc, char **argv)
 
     for (int answer; (answer = getopt_long(argc, argv, "+:h", known, NULL)) != -1;) {
         if (answer == 'h') {
-            (void)fputs(help, stdout);
-            return finish_output(0);
+            return show_help(help);
         }
         if (answer != 'o' && answer != 'j')
             return refuse_option(answer, argv, "overspill top");

@@ -2,7 +2,7 @@
 
 #include "base/system.h"
 #include "base/text.h"
-#include "cli/json.h"
+#include "cli/common/json.h"
 #include "job/ledger/job.h"
 
 #include <stdlib.h>

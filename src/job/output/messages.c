@@ -1,36 +1,52 @@
 #include "job/output/messages.h"
 
 #include "base/say.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "job/machine/nvml.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/param.h>
+#include <string.h>
+#include <unistd.h>
 
 void say_first_spill(const struct card_identity *card, uint64_t ram_limit)
 {
-    char name[sizeof card->name];
+    char name[sizeof card->name], line[512] = "";
 
     if (card->ordinal == NO_ORDINAL)
         text_printable(name, sizeof name, card->name);
     else
         (void)snprintf(name, sizeof name, "cuda:%d", card->ordinal);
-    say("%s is full, so the job now spills into system RAM (up to %s). It may run slower.", name,
-        size_text(ram_limit).text);
+    /* A job spills while it works, when a progress bar has usually left its line open. We cannot
+     * see whether one has, so the line starts with a line break, at the price of an empty line. */
+    text_add(
+        line, sizeof line,
+        "\noverspill: %s is full, so the job now spills into system RAM (up to %s). It may run "
+        "slower; the first steps are the slowest.\n",
+        name, size_text(ram_limit).text);
+    int saved = errno;
+    write_quietly(STDERR_FILENO, line, strlen(line));
+    errno = saved;
 }
 
-bool advised_ram(const struct shortage *shortage, char out[24])
+enum ram_outlook advised_ram(const struct shortage *shortage, char out[24])
 {
+    /* A job that fails has not reached its peak, and nothing shows how far off that is. A budget is
+     * only a limit, so the whole of what can be spared costs nothing and saves a second failure. */
+    uint64_t all = shortage->spilled + shortage->ram_spare;
     uint64_t least = shortage->spilled + shortage->ram_needed;
-    uint64_t most = shortage->spilled + shortage->ram_spare;
-    /* The job has not reached its peak yet, so the least that would do now would soon fail too. */
-    uint64_t advised = MIN(MAX(2 * least, GIB), most);
-    uint64_t unit = advised / GIB * GIB >= least ? GIB : MIB;
+    bool in_gib = all % GIB <= all / 50 && all / GIB * GIB >= least;
 
-    (void)snprintf(out, 24, "%" PRIu64 "%c", MAX(advised / unit, howmany(least, unit)),
-                   unit == GIB ? 'G' : 'M');
-    return shortage->ram_needed <= shortage->ram_spare;
+    (void)snprintf(out, 24, "%" PRIu64 "%c", in_gib ? all / GIB : all / MIB, in_gib ? 'G' : 'M');
+    /* Free RAM drifts between runs. A job that had all of it, give or take the rounding above, must
+     * not be sent round again for the difference. */
+    if (shortage->ram_spare < shortage->ram_needed || shortage->ram_spare < all / 32)
+        return RAM_TOO_LITTLE;
+    /* It is a matter of luck if a growing job stops within a fifth of where it failed. */
+    uint64_t held = shortage->vram + shortage->spilled;
+    return shortage->ram_spare < shortage->ram_needed + held / 5 ? RAM_UNLIKELY : RAM_LIKELY;
 }
 
 static void add_budget(char *line, size_t size, const struct shortage *shortage, bool outer)
@@ -39,9 +55,11 @@ static void add_budget(char *line, size_t size, const struct shortage *shortage,
 
     text_add(line, size, "would pass the RAM budget of %s (--ram%s). ",
              size_text(shortage->limit).text, outer ? " of the outer overspill" : "");
-    if (advised_ram(shortage, advised))
-        text_add(line, size, "Run it again with --ram %s; this computer can spare %s.", advised,
-                 size_text(shortage->spilled + shortage->ram_spare).text);
+    enum ram_outlook outlook = advised_ram(shortage, advised);
+    if (outlook != RAM_TOO_LITTLE)
+        text_add(line, size,
+                 "Run it again with --ram %s; that is all that this computer can spare%s.", advised,
+                 outlook == RAM_UNLIKELY ? ", though that is unlikely to be enough" : "");
     else
         text_add(line, size,
                  "Raising it will not help, as this computer can spare only %s more: close other "

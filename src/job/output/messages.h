@@ -6,8 +6,11 @@
 
 void say_first_spill(const struct card_identity *card, uint64_t ram_limit);
 
-/* Writes a value for --ram, such as "4G". False if the machine could not spare enough. */
-bool advised_ram(const struct shortage *shortage, char out[24]);
+/* Whether all the RAM that the machine can spare would see the job through. */
+enum ram_outlook { RAM_TOO_LITTLE, RAM_UNLIKELY, RAM_LIKELY };
+
+/* Writes the value for --ram that allows all of it, such as "27G". */
+enum ram_outlook advised_ram(const struct shortage *shortage, char out[24]);
 
 /* `outer`: the budget that was hit belongs to an overspill that this one runs under. */
 void say_shortage(const struct shortage *shortage, bool outer);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cli/explain/advice.h"
+#include "cli/explain/print.h"
 #include "cli/explain/scan.h"
 
 static void require(bool holds, const char *what)

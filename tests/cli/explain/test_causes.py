@@ -47,7 +47,7 @@ class Advice(unittest.TestCase):
                 self.assertEqual(commands(diagnose(name))[0], command)
 
     def test_overspill_is_not_offered_where_it_cannot_help(self):
-        names = ("Vulkan", "OpenCL", "ROCm", "capped", "kernel", "bad index", "ffmpeg sessions")
+        names = ("OpenCL", "ROCm", "capped", "kernel", "bad index", "ffmpeg sessions")
         logs = [CASES[name][0] for name in (*names, "beyond any card")]
         windows = '  File "C:\\work\\train.py", line 3, in <module>\n' + torch()
         for log in (*logs, torch(request=200 * 1024), windows):

@@ -35,7 +35,7 @@ class Command(unittest.TestCase):
     def test_bad_input_is_named(self):
         self.refused("missing\\x1b[2J: No such file", "missing\x1b[2J")
         self.refused("Is a directory", self.log.parent)
-        self.refused("no option --jsno", "--jsno")
+        self.refused("unknown option --jsno", "--jsno")
         self.refused("one log", self.log, self.log)
         self.log.write_bytes(gzip.compress(torch().encode()))
         self.refused("compressed", self.log)

@@ -34,9 +34,12 @@ class Job(unittest.TestCase):
     def test_the_command_keeps_the_other_options(self):
         kept = ["--gpu", "0", "--advertise", "--ram", "64M", "--record", "/dev/null"]
         env = {"OVERSPILL_VRAM": "128 MiB\r"}
-        for policy, expected in (("spill", "spill .* --ram \\d+G"), ("off", "auto .* --ram 64M")):
+        for policy, expected in (
+            ("spill", "spill .* --ram \\d+[GM]"),
+            ("off", "auto .* --ram 64M"),
+        ):
             result = alone(OVERSPILL, "--policy", policy, *kept, *JOB, 128, 128, env=env)
-            rest = "--gpu 0 --record /dev/null --advertise "
+            rest = "--gpu 0 --advertise --record /dev/null "
             self.assertRegex(result.stderr, f"overspill --policy {expected} {rest}")
             self.assertIn(" --vram '128 MiB' --ram ", result.stderr)
 

@@ -1,3 +1,5 @@
+#include "cli/report/report.h"
+
 #include <errno.h>
 #include <getopt.h>
 #include <inttypes.h>
@@ -9,8 +11,8 @@
 #include "base/say.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "cli/common/args.h"
 #include "cli/report/page.h"
-#include "cli/report/report.h"
 #include "cli/report/verdict.h"
 
 static const char usage[] =
@@ -95,14 +97,13 @@ int report_main(int argc, char **argv)
     const char *output = NULL;
     int option;
 
-    optind = opterr = 0;
-    while ((option = getopt_long(argc, argv, "ho:", options, NULL)) == 'o')
+    while ((option = getopt_long(argc, argv, ":ho:", options, NULL)) == 'o')
         output = optarg;
     if (option == 'h')
-        return fputs(usage, stdout) < 0 ? EXIT_OURS : 0;
+        return show_help(usage);
     if (option != -1)
-        fail("use the option", argv[optind - 1], "report takes only -o, followed by a file name");
-    else if (argc - optind != 1)
+        return refuse_option(option, argv, "overspill report");
+    if (argc - optind != 1)
         say("report needs one recording, as in: overspill report job.jsonl -o job.html");
     else if (make_report(argv[optind], output))
         return 0;

@@ -1,3 +1,5 @@
+#include "cli/explain/explain.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <getopt.h>
@@ -8,8 +10,9 @@
 #include "base/say.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "cli/common/args.h"
 #include "cli/explain/advice.h"
-#include "cli/explain/explain.h"
+#include "cli/explain/print.h"
 #include "cli/explain/scan.h"
 
 static const char usage[] =
@@ -86,17 +89,12 @@ int explain_main(int argc, char **argv)
     struct evidence evidence;
     struct diagnosis diagnosis;
     bool json = false;
-    char shown[256];
 
-    optind = opterr = 0;
-    for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) != -1; json = true) {
-        if (option == 'h')
-            return fputs(usage, stdout) < 0 ? EXIT_OURS : 0;
-        if (option != 'j') {
-            say("explain has no option %s; see overspill explain --help",
-                text_printable(shown, sizeof shown, argv[optind - 1]));
-            return EXIT_OURS;
-        }
+    for (int answer; (answer = getopt_long(argc, argv, ":h", options, NULL)) != -1; json = true) {
+        if (answer == 'h')
+            return show_help(usage);
+        if (answer != 'j')
+            return refuse_option(answer, argv, "overspill explain");
     }
     if (argc - optind > 1) {
         say("explain reads one log; to join several, run: cat *.log | overspill explain");
@@ -106,9 +104,5 @@ int explain_main(int argc, char **argv)
         return EXIT_OURS;
     advise(&evidence, &diagnosis);
     (json ? diagnosis_print_json : diagnosis_print)(stdout, &diagnosis);
-    if (fflush(stdout) != 0 || ferror(stdout)) {
-        say("cannot write the diagnosis: %s", strerror(errno));
-        return EXIT_OURS;
-    }
-    return 0;
+    return finish_output(0);
 }
