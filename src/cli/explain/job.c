@@ -8,7 +8,7 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "cli/explain/fixes.h"
-#include "cli/explain/invocation.h"
+#include "cli/explain/hint.h"
 #include "cli/explain/print.h"
 #include "job/output/messages.h"
 
@@ -229,5 +229,7 @@ void explain_job(const struct snapshot *snapshot, const struct options *options,
 
     if (snapshot->last_shortage.cause != SHORTAGE_NONE)
         say_diagnosis(snapshot, invocation);
+    else
+        hint_say(snapshot, invocation, end);
     free(invocation);
 }

@@ -362,6 +362,22 @@ void account_note_shortage(struct account *account, struct shortage shortage)
     shared->last_shortage = index;
 }
 
+void account_note_sign(struct account *account, enum sign_kind kind, uint64_t value)
+{
+    struct shared_ledger *shared = account->job.shared;
+    struct shared_sign *sign = &shared->signs[kind];
+
+    sign->value = value;
+    sign->peak_total = shared->peaks.total;
+    sign->elapsed_ms = clock_ms(CLOCK_BOOTTIME) - shared->started_boot_ms;
+    sign->seen = true;
+}
+
+void account_note_cost(struct account *account, int card, struct cost cost)
+{
+    account->slot->cards[account->cards[card].entry].cost = cost.state << 16 | cost.permille;
+}
+
 bool account_first(struct account *account, unsigned line)
 {
     uint64_t bit = UINT64_C(1) << line;

@@ -72,6 +72,10 @@ void account_note_policy(struct account *account, int card, enum policy policy);
 /* Fills in the shortage's pid, time and holdings. */
 void account_note_shortage(struct account *account, struct shortage shortage);
 
+/* Like account_count, these two need no lock. */
+void account_note_sign(struct account *account, enum sign_kind kind, uint64_t value);
+void account_note_cost(struct account *account, int card, struct cost cost);
+
 /* True for the first caller in the job with this number, which is below 64. */
 bool account_first(struct account *account, unsigned line);
 

@@ -28,6 +28,13 @@ struct shared_usage {
     _Atomic uint64_t held[TIERS], on_loan;
     struct shared_peaks peaks;
     _Atomic uint64_t counters[LEDGER_COUNTERS];
+    _Atomic uint32_t cost; /* the state above the 16 bits of the permille */
+};
+
+/* A hint rests on these, so it does no harm that two writers can mix their fields. */
+struct shared_sign {
+    _Atomic uint64_t value, peak_total, elapsed_ms;
+    _Atomic uint32_t seen;
 };
 
 struct shared_slot {
@@ -76,6 +83,7 @@ struct shared_ledger {
     _Alignas(64) _Atomic uint64_t shortage_count;
     _Atomic uint32_t last_shortage;
     struct shortage shortages[8];
+    struct shared_sign signs[SIGNS];
 
     struct shared_card cards[LEDGER_CARDS];
     struct shared_slot slots[LEDGER_SLOTS];

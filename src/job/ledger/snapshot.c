@@ -24,8 +24,27 @@ static uint64_t read_counter(const _Atomic uint64_t *counter)
     return value < INT64_MAX / 2 ? value : 0;
 }
 
+static struct cost read_cost(uint32_t word)
+{
+    struct cost cost = {word & UINT16_MAX, word >> 16};
+
+    return cost.permille <= 1000 && cost.state <= COST_SETTLED ? cost : (struct cost){0};
+}
+
+static void add_cost(struct usage *sum, const struct usage *part)
+{
+    if (part->cost.state == COST_UNKNOWN || part->cost_is_current < sum->cost_is_current)
+        return;
+    if (sum->cost.state == COST_UNKNOWN || part->cost_is_current > sum->cost_is_current)
+        sum->cost = part->cost;
+    sum->cost.permille = MAX(sum->cost.permille, part->cost.permille);
+    sum->cost.state = MIN(sum->cost.state, part->cost.state);
+    sum->cost_is_current = part->cost_is_current;
+}
+
 static void add(struct usage *sum, const struct usage *part)
 {
+    add_cost(sum, part);
     sum->vram += part->vram;
     sum->spilled += part->spilled;
     sum->on_loan += part->on_loan;
@@ -76,6 +95,8 @@ static void read_process(struct snapshot *snapshot, const struct job *job, int i
         read_peaks(usage, &shared->peaks);
         for (int i = 0; i < LEDGER_COUNTERS; i++)
             usage->counters[i] = read_counter(&shared->counters[i]);
+        usage->cost = read_cost(shared->cost);
+        usage->cost_is_current = process->running;
         add(&process->usage, usage);
         add(&snapshot->cards[card].usage, usage);
     }
@@ -120,5 +141,11 @@ struct snapshot *job_snapshot(const struct job *job)
     for (int card = 0; card < snapshot->card_count; card++)
         add(&snapshot->usage, &snapshot->cards[card].usage);
     read_shortage(snapshot, shared);
+    for (int kind = 0; kind < SIGNS; kind++) {
+        const struct shared_sign *sign = &shared->signs[kind];
+        snapshot->signs[kind] =
+            (struct sign){sign->seen, believable(sign->value), believable(sign->peak_total),
+                          believable(sign->elapsed_ms)};
+    }
     return snapshot;
 }

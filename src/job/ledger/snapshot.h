@@ -19,6 +19,17 @@ struct usage {
     uint64_t peak_vram, peak_spilled;
     uint64_t peak_total; /* the highest that vram + spilled has been */
     uint64_t counters[LEDGER_COUNTERS];
+    /* Of several processes or cards, the highest: they usually wait for each other. Processes that
+     * have ended count only if no running one has a figure. */
+    struct cost cost;
+    bool cost_is_current;
+};
+
+/* The last of its kind in the job. */
+struct sign {
+    bool seen;
+    uint64_t value;
+    uint64_t peak_total, elapsed_ms; /* the job's, at that moment */
 };
 
 struct snapshot_card {
@@ -62,6 +73,7 @@ struct snapshot {
     struct usage usage;
     uint64_t shortages;            /* out-of-memory errors that the job was given */
     struct shortage last_shortage; /* cause is SHORTAGE_NONE if there was none */
+    struct sign signs[SIGNS];
     int card_count;
     struct snapshot_card cards[LEDGER_CARDS];
     int process_count; /* every process that called cuInit, ended ones too */

@@ -57,6 +57,24 @@ enum shortage_cause {
     SHORTAGE_CAUSES
 };
 
+/* Things that a program met which may explain why it failed without being refused GPU memory. */
+enum sign_kind {
+    SIGN_INIT_FAILED,    /* cuInit failed; the value is its error */
+    SIGN_PINNED_REFUSED, /* the driver refused to pin so many bytes of RAM for the program */
+    SIGN_SIZE_ASKED,    /* the program asked for the card's size or free bytes, and was told this */
+    SIGN_PYTORCH_ASKED, /* PyTorch's allocator did, as it does to word an error, yet was not refused
+                         */
+    SIGNS
+};
+
+enum cost_state { COST_UNKNOWN, COST_SETTLING, COST_SETTLED };
+
+/* An estimate of the share of a job's time that is lost to spilling, of late. */
+struct cost {
+    uint16_t permille;
+    enum cost_state state;
+};
+
 /* The words of the command line and of JSON: "auto", "ram_budget". */
 const char *policy_name(enum policy policy);
 const char *shortage_name(enum shortage_cause cause);
