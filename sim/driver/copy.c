@@ -81,6 +81,16 @@ static bool is_empty(const CUDA_MEMCPY3D *shape)
     return !shape->WidthInBytes || !shape->Height || !shape->Depth;
 }
 
+/* With host-copy=needs-cpu, the CPU makes a copy between two host-backed mappings. */
+static CUresult check_cpu_access(const struct side *to, const struct side *from)
+{
+    const struct region *target = region_at(to->address), *source = region_at(from->address);
+    if (config.switches.host_copy == HOST_COPY_NEEDS_CPU && region_is_host_backed(target) &&
+        region_is_host_backed(source))
+        REQUIRE(target->writable & source->readable & BIT(HOST));
+    return CUDA_SUCCESS;
+}
+
 static CUresult create(const CUDA_MEMCPY3D *shape, struct context *to_context,
                        struct context *from_context, struct op **op)
 {
@@ -88,6 +98,7 @@ static CUresult create(const CUDA_MEMCPY3D *shape, struct context *to_context,
     REQUIRE(shape && !is_empty(shape));
     TRY(resolve(END_OF(shape, dst), shape, to_context, true, &to));
     TRY(resolve(END_OF(shape, src), shape, from_context, false, &from));
+    TRY(check_cpu_access(&to, &from));
     *op = op_create(OP_COPY, 0);
     (*op)->copy.to = to;
     (*op)->copy.from = from;

@@ -15,7 +15,8 @@ static int card_at(long position)
 
 static int card_named(const char *name, size_t length)
 {
-    if (strncmp(name, "GPU-", 4) != 0) {
+    bool instance = config.switches.mig && strncmp(name, "MIG-", 4) == 0;
+    if (!instance && strncmp(name, "GPU-", 4) != 0) {
         char *end;
         long position = strtol(name, &end, 10);
         return end == name ? -1 : card_at(position);
@@ -23,7 +24,7 @@ static int card_named(const char *name, size_t length)
     int found = -1;
     for (int card = 0; card < config.card_count; card++) {
         char uuid[UUID_TEXT];
-        card_uuid_text(card, uuid);
+        (instance ? instance_uuid_text : card_uuid_text)(card, uuid);
         if (strncmp(uuid, name, length) != 0)
             continue;
         if (found >= 0)
@@ -171,7 +172,7 @@ CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice device)
 {
     ENTER_DEVICE(device, card);
     REQUIRE(uuid);
-    card_uuid(card, (unsigned char *)uuid->bytes);
+    (config.switches.mig ? instance_uuid : card_uuid)(card, (unsigned char *)uuid->bytes);
     return CUDA_SUCCESS;
 }
 
@@ -284,6 +285,8 @@ static int attribute_value(CUdevice_attribute attribute, int card)
         return config.switches.time_limit_ms != 0;
     case ATTRIBUTE(HOST_NUMA_ID):
         return nearest_node() ? nearest_node() : -1;
+    case ATTRIBUTE(GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED):
+        return config.switches.rdma_flag != RDMA_ABSENT;
     case ATTRIBUTE(VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED):
     case ATTRIBUTE(HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED):
         return !config.switches.vmm_missing;

@@ -7,7 +7,8 @@ struct steps {
     struct step {
         CUgraphNode node;
         struct op *op;
-        size_t nested; /* How many of the steps just before it are its child graph's. */
+        size_t nested;   /* How many of the steps just before it are its child graph's. */
+        unsigned memory; /* What memory_of gave when the step was made. */
     } * items;
     size_t count;
 };
@@ -22,6 +23,23 @@ struct exec {
 
 static void flatten(const struct graph *graph, struct steps *steps);
 
+static unsigned memory_at(uint64_t address)
+{
+    const struct region *region = region_at(address);
+    if (!region || config.switches.graph_update == UPDATE_ANY)
+        return 0;
+    unsigned kind = config.switches.graph_update == UPDATE_SAME_KIND ? region->kind : 0;
+    return 1 + kind * PLACES + region->store->place;
+}
+
+/* What an update may not change about the memory of a copy or memset: see graph-update. */
+static unsigned memory_of(const struct op *op)
+{
+    if (op->kind == OP_COPY)
+        return memory_at(op->copy.to.address) << 16 | memory_at(op->copy.from.address);
+    return op->kind == OP_SET ? memory_at(op->set.dst) : 0;
+}
+
 static void add_step(struct node *node, void *list)
 {
     struct steps *steps = list;
@@ -31,7 +49,7 @@ static void add_step(struct node *node, void *list)
     if (!(steps->count & (steps->count + 1)))
         steps->items = resized(steps->items, 2 * (steps->count + 1) * sizeof *steps->items);
     steps->items[steps->count] =
-        (struct step){node->handle, op_clone(node->op), steps->count - first};
+        (struct step){node->handle, op_clone(node->op), steps->count - first, memory_of(node->op)};
     steps->count++;
 }
 
@@ -132,20 +150,24 @@ CUresult cuGraphExecDestroy(CUgraphExec handle)
 }
 
 /* Gives a run of steps the graph's work, if that is of the same kinds in the same order. */
-static bool replace_steps(struct steps old, const struct graph *graph)
+static CUgraphExecUpdateResult replace_steps(struct steps old, const struct graph *graph)
 {
     struct steps steps = {0};
     flatten(graph, &steps);
-    bool same = steps.count == old.count;
-    for (size_t i = 0; same && i < steps.count; i++)
-        same = steps.items[i].op->kind == old.items[i].op->kind;
+    bool same = steps.count == old.count, allowed = true;
     for (size_t i = 0; same && i < steps.count; i++) {
+        same = steps.items[i].op->kind == old.items[i].op->kind;
+        allowed &= steps.items[i].memory == old.items[i].memory;
+    }
+    for (size_t i = 0; same && allowed && i < steps.count; i++) {
         struct op *replaced = old.items[i].op;
         old.items[i].op = steps.items[i].op;
         steps.items[i].op = replaced;
     }
     free_steps(steps);
-    return same;
+    return !same     ? CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED
+           : allowed ? CU_GRAPH_EXEC_UPDATE_SUCCESS
+                     : CU_GRAPH_EXEC_UPDATE_ERROR_PARAMETERS_CHANGED;
 }
 
 static CUresult update(struct exec *exec, CUgraph handle, CUgraphExecUpdateResult *verdict)
@@ -153,9 +175,9 @@ static CUresult update(struct exec *exec, CUgraph handle, CUgraphExecUpdateResul
     struct graph *graph;
     TRY(handle_find(handle, GRAPH, &graph));
     REQUIRE(verdict);
-    bool same = replace_steps(exec->steps, graph);
-    *verdict = same ? CU_GRAPH_EXEC_UPDATE_SUCCESS : CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED;
-    return same ? CUDA_SUCCESS : CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE;
+    *verdict = replace_steps(exec->steps, graph);
+    REQUIRE_ELSE(*verdict == CU_GRAPH_EXEC_UPDATE_SUCCESS, GRAPH_EXEC_UPDATE_FAILURE);
+    return CUDA_SUCCESS;
 }
 
 CUresult cuGraphExecUpdate(CUgraphExec handle, CUgraph graph, CUgraphNode *culprit,
@@ -194,7 +216,8 @@ static CUresult update_step(struct step *step, CUgraphNodeParams *params)
     if (params->type == CU_GRAPH_NODE_TYPE_GRAPH) {
         struct graph *child;
         TRY(handle_find(params->graph.graph, GRAPH, &child));
-        REQUIRE(replace_steps((struct steps){step - step->nested, step->nested}, child));
+        REQUIRE(replace_steps((struct steps){step - step->nested, step->nested}, child) ==
+                CU_GRAPH_EXEC_UPDATE_SUCCESS);
         return CUDA_SUCCESS;
     }
     REQUIRE_ELSE(params->type != CU_GRAPH_NODE_TYPE_MEM_ALLOC &&
@@ -202,7 +225,7 @@ static CUresult update_step(struct step *step, CUgraphNodeParams *params)
                  NOT_SUPPORTED);
     struct op *op;
     TRY(graph_create_op(params, &op));
-    bool allowed = may_replace(step->op, op);
+    bool allowed = may_replace(step->op, op) && memory_of(op) == step->memory;
     op_destroy(allowed ? step->op : op);
     REQUIRE(allowed);
     step->op = op;

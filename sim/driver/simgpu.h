@@ -72,6 +72,9 @@ SIMGPU_API bool simgpu_untouched(struct simgpu_work *work, uint64_t address, siz
  * link. A streaming kernel has a reread of 1. */
 SIMGPU_API void simgpu_touch(struct simgpu_work *work, uint64_t address, uint64_t bytes,
                              double reread);
+/* Says that the kernel reaches a matrix at this address through the Tensor Memory Accelerator,
+ * which may touch more than the matrix: see the switch tma-reach. It costs nothing. */
+SIMGPU_API void simgpu_tensor_map(struct simgpu_work *work, uint64_t base);
 /* Charges arithmetic. `bits` is 16 or 32. */
 SIMGPU_API void simgpu_flops(struct simgpu_work *work, double flops, int bits);
 

@@ -322,6 +322,8 @@ void store_release(struct store *store)
     } else {
         place_refund(store->place, store->charge);
     }
+    if (store->limited)
+        machine_refund(HOST_VMM, store->size);
     if (store->handle) {
         handle_destroy(store->handle);
         stats.handles--;

@@ -18,7 +18,8 @@ struct store {
     void *handle;
     unsigned handle_refs;
     CUmemAllocationHandleType handle_types;
-    bool numa;
+    bool numa, rdma;
+    bool limited; /* It counts towards host-vmm-limit. */
 };
 
 /* Each gives one reference. */

@@ -104,6 +104,19 @@ static CUresult find_handle(CUmemGenericAllocationHandle handle, struct store **
     return CUDA_SUCCESS;
 }
 
+/* Host backing needs whole free blocks of 2 MiB, which may run out long before RAM does. */
+static CUresult charge_host_vmm(struct store *store)
+{
+    uint64_t limit = config.switches.host_vmm_limit;
+    if (store->place != HOST || (config.switches.limit_numa_only && !store->numa))
+        return CUDA_SUCCESS;
+    store->limited = machine_charge(HOST_VMM, store->size, limit);
+    if (store->limited)
+        return CUDA_SUCCESS;
+    store_release(store);
+    return CUDA_ERROR_OUT_OF_MEMORY;
+}
+
 CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
                      const CUmemAllocationProp *property, unsigned long long flags)
 {
@@ -119,6 +132,8 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
     TRY(store_create(place, size, size, &store));
     store->handle_types = property->requestedHandleTypes;
     store->numa = property->location.type == CU_MEM_LOCATION_TYPE_HOST_NUMA;
+    store->rdma = property->allocFlags.gpuDirectRDMACapable;
+    TRY(charge_host_vmm(store));
     *handle = give_handle(store);
     clock_vmm_call(VMM_CREATE, size);
     return CUDA_SUCCESS;
@@ -247,6 +262,7 @@ CUresult cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessDesc 
             struct region *region = region_at(at);
             uint32_t readable = region->readable, writable = region->writable;
             TRY(access_apply(list, count, region->store->place, &readable, &writable));
+            REQUIRE_ELSE(!region->store->rdma || config.switches.rdma_flag != RDMA_FAILS, UNKNOWN);
             if (readable & BIT(HOST))
                 TRY(store_share(region->store));
             if (checked) {

@@ -185,6 +185,16 @@ void simgpu_touch(struct simgpu_work *work, uint64_t address, uint64_t bytes, do
     touch(work, NULL, address, bytes, reread);
 }
 
+/* The driver is trusted to leave room behind what it allocates itself. */
+void simgpu_tensor_map(struct simgpu_work *work, uint64_t base)
+{
+    LOCKED;
+    const struct region *region = region_at(base);
+    uint64_t last_byte = 1;
+    if (config.switches.tma_reach && region && region->kind == MAPPING)
+        (void)reach(work, NULL, base + config.switches.tma_reach - 1, &last_byte, false);
+}
+
 void simgpu_flops(struct simgpu_work *work, double flops, int bits)
 {
     work->flop_ns += flops / (bits == 16 ? FLOPS16_PER_NS : FLOPS32_PER_NS);

@@ -290,6 +290,18 @@ void card_uuid_text(int card, char text[UUID_TEXT])
     (void)snprintf(text, UUID_TEXT, "GPU-5133000%x-0000-4000-8000-00000000000%x", digit, digit);
 }
 
+void instance_uuid(int card, unsigned char uuid[16])
+{
+    card_uuid(card, uuid);
+    uuid[2] = 0x4d;
+}
+
+void instance_uuid_text(int card, char text[UUID_TEXT])
+{
+    unsigned digit = card % MAX_CARDS & 15;
+    (void)snprintf(text, UUID_TEXT, "MIG-51334d0%x-0000-4000-8000-00000000000%x", digit, digit);
+}
+
 void card_name(int card, char *text, size_t size)
 {
     (void)snprintf(text, size, "Simulated GPU %gGB", (double)machine->config.vram[card] / GIB);

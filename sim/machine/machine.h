@@ -17,6 +17,7 @@ enum {
     MAX_CARDS = 16,
     HOST = MAX_CARDS, /* A place is a card's PCI index, or HOST. */
     PLACES,
+    HOST_VMM = PLACES, /* Not a place, but counted like one: HOST's part of host-vmm-limit. */
     MAX_PROCESSES = 256,
     MAX_SHARES = 1 << 16,
     UUID_TEXT = 41,
@@ -39,7 +40,7 @@ struct config {
 
 struct process {
     pid_t pid; /* 0: a free slot. */
-    uint64_t held[PLACES];
+    uint64_t held[PLACES + 1];
     uint32_t contexts[MAX_CARDS];
 };
 
@@ -56,7 +57,7 @@ struct machine {
     char bytes_path[64];
     pthread_mutex_t lock;
     int process_top, share_top;
-    uint64_t serial, next_offset, shared[PLACES], host_peak;
+    uint64_t serial, next_offset, shared[PLACES + 1], host_peak;
     _Atomic uint64_t oom_kills;
     struct process processes[MAX_PROCESSES];
     struct share shares[MAX_SHARES];
@@ -92,6 +93,9 @@ int share_file(void);
 
 void card_uuid(int card, unsigned char uuid[16]);
 void card_uuid_text(int card, char text[UUID_TEXT]);
+/* With mig=on, CUDA sees a card as one instance, which has a UUID of its own. */
+void instance_uuid(int card, unsigned char uuid[16]);
+void instance_uuid_text(int card, char text[UUID_TEXT]);
 void card_name(int card, char *text, size_t size);
 
 static inline int card_bus(int card)

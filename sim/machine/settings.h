@@ -9,6 +9,7 @@
 #define KIB (UINT64_C(1) << 10)
 #define MIB (UINT64_C(1) << 20)
 #define GIB (UINT64_C(1) << 30)
+#define NO_LIMIT UINT64_MAX
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
@@ -17,11 +18,17 @@
     X(vmm_missing, "vmm", "ok missing", 0)                                                       \
     X(host_vmm, "host-vmm", "ok missing denied numa-denied crash numa-crash unreadable corrupt", \
       0)                                                                                         \
+    X(host_vmm_limit, "host-vmm-limit", NULL, NO_LIMIT)                                          \
+    X(limit_numa_only, "host-vmm-limited", "all numa", 0)                                        \
+    X(rdma_flag, "rdma-flag", "absent ok fails", 0)                                              \
+    X(graph_update, "graph-update", "any same-place same-kind", 0)                               \
+    X(tma_reach, "tma-reach", NULL, 0)                                                           \
+    X(mig, "mig", "off on", 0)                                                                   \
     X(host_granularity, "host-granularity", NULL, 2 * MIB)                                       \
     X(any_host_node, "host-node", "own any", 0)                                                  \
     X(host_is_device, "host-type", "host device", 0)                                             \
     X(host_range_ok, "host-range", "zero ok", 0)                                                 \
-    X(host_copy, "host-copy", "device blocks no-capture", 0)                                     \
+    X(host_copy, "host-copy", "device blocks no-capture needs-cpu", 0)                           \
     X(border_copy_ok, "border-copy", "fail ok", 0)                                               \
     X(host_charged, "host-charged", "no yes", 0)                                                 \
     X(host_returns, "host-returns", "yes no", 0)                                                 \
@@ -59,7 +66,9 @@ enum {
     HOST_VMM_UNREADABLE,
     HOST_VMM_CORRUPT,
 };
-enum { HOST_COPY_DEVICE, HOST_COPY_BLOCKS, HOST_COPY_NO_CAPTURE };
+enum { HOST_COPY_DEVICE, HOST_COPY_BLOCKS, HOST_COPY_NO_CAPTURE, HOST_COPY_NEEDS_CPU };
+enum { RDMA_ABSENT, RDMA_OK, RDMA_FAILS };
+enum { UPDATE_ANY, UPDATE_SAME_PLACE, UPDATE_SAME_KIND };
 enum { RETURNS_YES, RETURNS_NO };
 enum { NVML_OK, NVML_BROKEN, NVML_NO_PROCESSES };
 

@@ -191,8 +191,7 @@ static void offer_libraries(const struct config *config)
         set_list("LD_LIBRARY_PATH", folder, getenv("LD_LIBRARY_PATH"));
     }
     /* By its bare name, since LD_PRELOAD cannot hold a path with a space. */
-    if (config->ram || config->cgroup_version || config->numa_nodes)
-        set_list("LD_PRELOAD", getenv("LD_PRELOAD"), "libsimmachine.so");
+    set_list("LD_PRELOAD", getenv("LD_PRELOAD"), "libsimmachine.so");
 }
 
 int main(int argc, char **argv)

@@ -319,3 +319,77 @@ CASE(untouched_bytes_are_free)
     getrusage(RUSAGE_SELF, &usage);
     printf("%ld\n", usage.ru_maxrss >> 10);
 }
+
+CASE(host_backing_runs_out_before_pinning)
+{
+    CUmemGenericAllocationHandle first, second;
+    CHECK(simgpu_set("host-vmm-limit=3M"));
+    OK(create(&first, CHUNK, ON_NODE(0)));
+    FAILS(create(&second, CHUNK, ON_NODE(0)), OUT_OF_MEMORY);
+    FAILS(create(&second, CHUNK, ON_HOST), OUT_OF_MEMORY);
+    EQUAL(statistics().host_bytes, CHUNK);
+    pinned_words(CHUNK);
+    CHECK(simgpu_set("host-vmm-limited=numa"));
+    OK(create(&second, CHUNK, ON_HOST));
+    FAILS(create(&second, CHUNK, ON_NODE(0)), OUT_OF_MEMORY);
+    OK(cuMemRelease(first));
+    OK(create(&first, CHUNK, ON_NODE(0)));
+}
+
+CASE(the_rdma_flag_may_fail)
+{
+    CUmemAllocationProp flagged = {CU_MEM_ALLOCATION_TYPE_PINNED, .location = ON_DEVICE(0),
+                                   .allocFlags.gpuDirectRDMACapable = 1};
+    CUmemGenericAllocationHandle handle;
+    CUdeviceptr address = reserve(CHUNK);
+    OK(cuMemCreate(&handle, CHUNK, &flagged, 0));
+    OK(cuMemMap(address, CHUNK, 0, handle, 0));
+    OK(grant(address, CHUNK, ON_DEVICE(0)));
+    CHECK(simgpu_set("rdma-flag=fails"));
+    FAILS(grant(address, CHUNK, ON_DEVICE(0)), UNKNOWN);
+    mapped(CHUNK, ON_DEVICE(0));
+}
+
+CASE(a_host_copy_may_need_the_cpu)
+{
+    CUdeviceptr to = mapped(CHUNK, ON_HOST), from = mapped(CHUNK, ON_HOST);
+    CHECK(simgpu_set("host-copy=needs-cpu"));
+    OK(cuMemcpyHtoD(from, &(uint32_t){7}, 4));
+    OK(cuMemcpyDtoD(allocate(4), from, 4));
+    FAILS(cuMemcpyDtoD(to, from, 4), INVALID_VALUE);
+    OK(grant(to, CHUNK, ON_HOST));
+    FAILS(cuMemcpyDtoD(to, from, 4), INVALID_VALUE);
+    OK(grant(from, CHUNK, ON_HOST));
+    OK(cuMemcpyDtoD(to, from, 4));
+    EQUAL(word_at(to), 7);
+}
+
+static CUgraph graph_that_sets(CUdeviceptr address, CUgraphNode *node)
+{
+    CUgraph graph;
+    OK(cuGraphCreate(&graph, 0));
+    OK(cuGraphAddMemsetNode(node, graph, NULL, 0,
+                            &(CUDA_MEMSET_NODE_PARAMS){address, 0, 1, 4, 1, 1}, context));
+    return graph;
+}
+
+CASE(a_graph_update_may_need_the_same_memory)
+{
+    static const char *const rules[] = {"graph-update=same-kind", "graph-update=same-place",
+                                        "graph-update=any"};
+    CUdeviceptr before = allocate(4);
+    CUdeviceptr after[] = {allocate(4), mapped(CHUNK, ON_DEVICE(0)), mapped(CHUNK, ON_HOST)};
+    for (int rule = 0; rule < 3; rule++)
+        for (int memory = 0; memory < 3; memory++) {
+            CUgraphExecUpdateResultInfo info;
+            CUgraphNode node, other;
+            CUgraphExec exec;
+            CHECK(simgpu_set(rules[rule]));
+            OK(cuGraphInstantiate(&exec, graph_that_sets(before, &node), 0));
+            CUDA_MEMSET_NODE_PARAMS set = {after[memory], 0, 1, 4, 1, 1};
+            EQUAL(cuGraphExecMemsetNodeSetParams(exec, node, &set, context),
+                  memory <= rule ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE);
+            EQUAL(cuGraphExecUpdate(exec, graph_that_sets(after[memory], &other), &info),
+                  memory <= rule ? CUDA_SUCCESS : CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE);
+        }
+}

@@ -26,7 +26,9 @@ class Behaviour(unittest.TestCase):
             per_thread_twins waiting_work_blocks_only_its_stream threads capture_modes graphs_replay
             child_graphs_keep_their_order parameter_layouts packed_arguments clock
             link_is_shared link_is_never_overbooked host_time
-            killed_memory_returns legacy_ipc descriptors_keep_memory free_under_work"""
+            killed_memory_returns legacy_ipc descriptors_keep_memory free_under_work
+            host_backing_runs_out_before_pinning the_rdma_flag_may_fail a_host_copy_may_need_the_cpu
+            a_graph_update_may_need_the_same_memory"""
         for name in names.split():
             with self.subTest(name):
                 self.passes(name)
@@ -74,6 +76,10 @@ class Behaviour(unittest.TestCase):
             with self.subTest(env):
                 got = self.passes("list_devices", gpus="1G,2G,3G", sim=["--fastest", "2"], env=env)
                 self.assertEqual(got, sizes)
+        for switch, sizes in [("mig=on", "2"), ("mig=off", "")]:
+            env = {"CUDA_VISIBLE_DEVICES": "MIG-51334d01"}
+            got = case("list_devices", gpus="1G,2G", sim=["--set", switch], env=env)
+            self.assertEqual(got.stdout.strip(), sizes)
         hidden = case("list_devices", env={"CUDA_VISIBLE_DEVICES": ""})
         self.assertIn("cuInit(0) is 100", hidden.stderr)
 

@@ -1,6 +1,8 @@
 """The simgpu command, the machine that it presents, and NVML."""
 
+import os
 import signal
+import socket
 import sys
 import time
 import unittest
@@ -19,6 +21,34 @@ assert not nvml.nvmlInit_v2() and not nvml.nvmlDeviceGetHandleByIndex_v2(1, byre
 assert not nvml.nvmlDeviceGetMemoryInfo(card, memory) and not nvml.nvmlDeviceGetUUID(card, text, 96)
 assert not nvml.nvmlDeviceGetComputeRunningProcesses_v2(card, byref(count), processes)
 print(text.value.decode(), memory[0] >> 20, memory[2] >> 20, count.value, processes[1] >> 20)
+"""
+
+REREAD = """
+import ctypes, os
+cuda, context, pinned = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), ctypes.c_void_p()
+assert not cuda.cuInit(0) and not cuda.cuCtxCreate_v2(ctypes.byref(context), 0, 0)
+used = os.open("/sys/fs/cgroup/memory.current", os.O_RDONLY)
+print(int(os.pread(used, 100, 0)))
+assert not cuda.cuMemHostAlloc(ctypes.byref(pinned), ctypes.c_size_t(2 << 20), 0)
+print(int(os.pread(used, 100, 0)))
+assert not cuda.cuMemFreeHost(pinned)
+print(int(os.pread(used, 100, 0)))
+"""
+
+# Binds two names, runs the rest of its words while it holds them, and is reached only by itself.
+SOCKETS = """
+import select, subprocess, sys
+from socket import *
+name = "\\0" + sys.argv[1]
+padded = name.ljust(108, "\\0")
+listener, mailbox = socket(AF_UNIX), socket(AF_UNIX, SOCK_DGRAM)
+listener.bind(name), listener.listen(), mailbox.bind(padded)
+if sys.argv[2:]:
+    subprocess.run(sys.argv[2:], check=True)
+assert not select.select([listener, mailbox], [], [], 0)[0]
+socket(AF_UNIX).connect(name), mailbox.sendto(b"hello", padded)
+assert len(select.select([listener, mailbox], [], [], 0)[0]) == 2
+socket(AF_UNIX).connect(name + "-outside")
 """
 
 
@@ -89,6 +119,33 @@ class PresentedMachine(unittest.TestCase):
         script = f"'{CASES}' pin_600_mib; echo $?; grep oom_kill /sys/fs/cgroup/memory.events"
         result = shell(script, sim=["--cgroup", "500M", "--set", "host-charged=yes"])
         self.assertEqual(result.stdout.split(), ["137", "oom_kill", "1"])
+
+    def test_large_free_blocks_follow_the_limit_on_host_backing(self):
+        for switches, blocks in [
+            ("", [256, 256]),
+            ("host-vmm-limit=34M", [0, 17]),
+            ("host-vmm-limit=34M,host-vmm-limited=numa", [256, 17]),
+        ]:
+            sim = ["--ram", "1G", "--numa-nodes", "2", "--set", switches]
+            nodes = [
+                line.split() for line in shell("cat /proc/buddyinfo", sim=sim).stdout.splitlines()
+            ]
+            self.assertEqual([int(node[4 + 9]) for node in nodes], blocks)
+            self.assertEqual([int(node[4]) // 512 for node in nodes], [256 - n for n in blocks])
+
+    def test_a_kept_descriptor_gives_fresh_figures(self):
+        sim = ["--cgroup", "1G", "--set", "host-charged=yes"]
+        result = harness.alone(sys.executable, "-c", REREAD, sim=sim)
+        self.assertEqual(result.stdout.split(), ["0", str(2 * harness.MIB), "0"], result.stderr)
+
+    def test_each_machine_has_its_own_abstract_socket_names(self):
+        name = f"simgpu-test-{os.getpid()}"
+        other_machine = [*harness.machine(), sys.executable, "-c", SOCKETS, name]
+        with socket.socket(socket.AF_UNIX) as outside:
+            outside.bind(f"\0{name}-outside")
+            outside.listen()
+            result = harness.alone(sys.executable, "-c", SOCKETS, name, *other_machine)
+        self.assertEqual((result.returncode, result.stderr), (0, ""))
 
     def test_nodes(self):
         result = shell("cat /sys/devices/system/node/online", sim=["--numa-nodes", "4"])
