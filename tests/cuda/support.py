@@ -21,13 +21,14 @@ POLICIES = ("spill", "stage", "auto")
 single_threaded = unittest.skipIf("libtsan" in SANITIZER, "has no threads for ThreadSanitizer")
 
 
-def client(*words, way="linked", sparse=True):
-    """The command for a scenario. kit/loader.c lists the ways other than linking."""
+def client(*words, way="linked", sparse=True, injected=False):
+    """The command for a scenario. kit/loader.c lists the ways other than linking. With `injected`,
+    it fails unless a rule of --fail fired."""
     program = {"linked": ["client"], "per-thread,linked": ["client_per_thread"]}.get(way)
     start = (
         [PROGRAMS / program[0]] if program else ["env", f"WAY_IN={way}", PROGRAMS / "client_loaded"]
     )
-    return [*start, *(["--sparse"] if sparse else []), *words]
+    return [*start, *["--sparse"] * sparse, *["--injected"] * injected, *words]
 
 
 @functools.lru_cache(maxsize=None)

@@ -168,7 +168,10 @@ class TheDriverRunsOut(Scenario):
     def test_memory_is_evicted_and_the_call_repeated(self):
         for need in NEEDS:
             with self.subTest(need):
-                self.on_full_card(client("full_card", need))
+                summary = self.on_full_card(client("full_card", need)).summary
+                # A small allocation need not be native, and can spill in place of other memory.
+                evicted = "peak_spilled_bytes" if need == "small" else "migrated_bytes"
+                self.assertGreater(summary[evicted], 0)
 
     def test_after_an_overflow_too(self):
         for need in sample(NEEDS):

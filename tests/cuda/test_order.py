@@ -3,16 +3,17 @@
 import sys
 import unittest
 
-from tests.harness import GIB, ROOT, overspill, simulator_only
+from tests.harness import GIB, ROOT, alone, overspill, simulator_only
 
 
 @simulator_only
 class Order(unittest.TestCase):
     def finish(self, job, sim=()):
-        script = ROOT / "tests/cuda/order_jobs.py"
-        result = overspill(
-            sys.executable, script, job, gpus="8G,8G", sim=["--ram", "32G", *sim], timeout=30
-        )
+        command = [sys.executable, ROOT / "tests/cuda/order_jobs.py", job]
+        how = {"sim": ["--ram", "32G", *sim], "timeout": 30}
+        result = alone(*command, gpus="16G,16G", **how)
+        self.assertEqual(result.returncode, 0, f"alone: {result.stderr}")
+        result = overspill(*command, gpus="8G,8G", **how)
         self.assertEqual(result.returncode, 0, result.stderr)
         return result.summary
 

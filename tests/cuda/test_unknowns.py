@@ -41,6 +41,12 @@ HARMLESS = (
     "nvml=broken",
     "link-gen=3",
     "link-width=8",
+    "host-vmm-limit=2G",
+    "host-vmm-limited=numa",
+    "rdma-flag=ok",
+    "graph-update=same-kind",
+    "tma-reach=128K",
+    "mig=on",
 )
 STEPS_DOWN = (
     "host-granularity=8M",
@@ -106,7 +112,8 @@ class Switches(Scenario):
         self.assertEqual(result.stdout.split(), ["160", "160"])
 
     def test_a_mapping_that_is_sometimes_not_ready(self):
-        for call in range(1, 30, 4):
+        # Each process counts for itself, so a rule for the first few would fail the self-test.
+        for call in range(5, 17, 2):
             with self.subTest(call):
-                sim = ("--fail", f"cuMemSetAccess:{call + 12}=NOT_READY")
-                self.capped(client("seesaw", "plain"), sim=sim)
+                sim = ("--fail", f"cuMemSetAccess:{call}=NOT_READY")
+                self.capped(client("seesaw", "plain", injected=True), sim=sim)

@@ -1,3 +1,5 @@
+#include <stdatomic.h>
+
 #include "kit.h"
 
 __asm__(".pushsection .rodata\n"
@@ -179,6 +181,43 @@ CUresult launch_spin(unsigned milliseconds, CUstream stream)
     return launch_one_thread("spin", stream, (void *[]){&nanoseconds});
 }
 
+struct latch latch_new(size_t count)
+{
+    struct latch latch;
+
+    CU(cuMemHostAlloc((void **)&latch.word, count * sizeof *latch.word,
+                      CU_MEMHOSTALLOC_DEVICEMAP | CU_MEMHOSTALLOC_PORTABLE));
+    CU(cuMemHostGetDevicePointer(&latch.on_card, (void *)latch.word, 0));
+    memset((void *)latch.word, 0, count * sizeof *latch.word);
+    return latch;
+}
+
+CUresult launch_wait(struct latch latch, CUstream stream)
+{
+    return launch_one_thread("wait_u32", stream, (void *[]){&latch.on_card, &(uint32_t){1}});
+}
+
+struct latch gpu_block(CUstream stream)
+{
+    struct latch latch = latch_new(1);
+
+    CU(launch_wait(latch, stream));
+    return latch;
+}
+
+void latch_open(struct latch latch)
+{
+    atomic_store(latch.word, 1);
+}
+
+void overspill_check(void)
+{
+    void (*check)(void) = dlsym(RTLD_DEFAULT, "overspill_heap_check");
+
+    if (check)
+        check();
+}
+
 bool simulated(void)
 {
     return SIMGPU_FIND(simgpu_get_stats) != NULL;
@@ -199,4 +238,11 @@ uint64_t simulator_calls(const char *pattern)
     __typeof__(simgpu_calls) *calls = SIMGPU_FIND(simgpu_calls);
 
     return calls ? calls(pattern) : 0;
+}
+
+void simulator_fail(const char *rules)
+{
+    if (!simulated())
+        skip("needs the simulator");
+    EXPECT(SIMGPU_FIND(simgpu_fail)(rules));
 }

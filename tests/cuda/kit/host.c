@@ -111,6 +111,24 @@ int message_receive(int socket, void *data, size_t bytes)
     return descriptor;
 }
 
+int child_split(pid_t *child)
+{
+    int ends[2];
+
+    EXPECT(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+    *child = child_start();
+    close(ends[*child != 0]);
+    return ends[*child == 0];
+}
+
+void child_meet(int socket)
+{
+    char token = 0;
+
+    message_send(socket, &token, 1, -1);
+    message_receive(socket, &token, 1);
+}
+
 void *neighbour_open(const char *name)
 {
     char program[PATH_MAX], path[2 * PATH_MAX];

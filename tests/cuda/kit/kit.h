@@ -1,7 +1,10 @@
-/* kit.h: what the test programs share. They use NVIDIA's cuda.h and nothing of overspill's, so each
- * is an ordinary CUDA program that also runs alone and on a real card.
+/* kit.h: what the test programs share. They use NVIDIA's cuda.h and need nothing of overspill's, so
+ * each is an ordinary CUDA program that also runs alone and on a real card.
  *
- *     PROGRAM [--sparse] SCENARIO [WORD...]
+ *     PROGRAM [--sparse] [--injected] SCENARIO [WORD...]
+ *
+ * A word that the scenario does not take fails it. With --injected it also fails unless the
+ * simulator made one of its driver calls fail.
  *
  * The exit status is 0 if the scenario passed, or one of those below. */
 #ifndef KIT_H
@@ -43,6 +46,10 @@ void scenario_add(const char *name, void (*run)(void));
 extern char **words; /* Those not yet taken, up to a NULL. */
 const char *next_word(void);
 size_t next_number(void);
+/* The next word, which has to be one of a list such as "copy memset". */
+const char *next_choice(const char *choices);
+/* Takes the next word if it is this one. */
+bool next_is(const char *name);
 bool is(const char *word, const char *name);
 
 /* Checks (check.c). The first that fails ends the program. */
@@ -75,6 +82,10 @@ int child_wait(pid_t child);
 /* Passes a message, and a descriptor unless that is -1, over a Unix socket. */
 void message_send(int socket, const void *data, size_t bytes, int descriptor);
 int message_receive(int socket, void *data, size_t bytes);
+/* Forks, and returns this side's end of a socket to the other. *child is 0 in the child. */
+int child_split(pid_t *child);
+/* Waits until the other side has come this far too. */
+void child_meet(int socket);
 /* A library that was built beside this program. */
 void *neighbour_open(const char *name);
 
@@ -104,10 +115,28 @@ CUresult launch_read(CUdeviceptr src, size_t bytes, CUstream stream);
 /* Keeps the stream busy, so that work which ought to queue behind it shows if it does not. */
 CUresult launch_spin(unsigned milliseconds, CUstream stream);
 
+/* A word that the host and every context can reach, and that starts as 0. */
+struct latch {
+    _Atomic uint32_t *word;
+    CUdeviceptr on_card;
+};
+struct latch latch_new(size_t count); /* The first of `count` in a row. */
+/* Launches a kernel that stays in flight until the word is 1, as a receive from another rank does.
+ */
+CUresult launch_wait(struct latch latch, CUstream stream);
+/* Blocks the stream with a new latch. */
+struct latch gpu_block(CUstream stream);
+void latch_open(struct latch latch);
+
+/* Has a test build of overspill check its own invariants. Does nothing in any other process. */
+void overspill_check(void);
+
 /* The simulator's counters. On a card they are all 0. */
 bool simulated(void);
 struct simgpu_stats simulator_stats(void);
 uint64_t simulator_calls(const char *pattern);
+/* Replaces the failures to inject, in the syntax of --fail. Skips on a card. */
+void simulator_fail(const char *rules);
 
 /* The program's own virtual memory (vmm.c) */
 

@@ -3,7 +3,7 @@
 static struct {
     const char *name;
     void (*run)(void);
-} scenarios[128];
+} scenarios[256];
 static size_t scenario_count;
 
 char **words;
@@ -24,7 +24,34 @@ const char *next_word(void)
 
 size_t next_number(void)
 {
-    return strtoull(next_word(), NULL, 10);
+    const char *word = next_word();
+    char *end;
+    size_t number = strtoull(word, &end, 10);
+
+    if (end == word || *end)
+        FAIL("%s is not a number", word);
+    return number;
+}
+
+const char *next_choice(const char *choices)
+{
+    const char *word = next_word();
+
+    for (const char *at = choices; *at; at += strspn(at, " ")) {
+        size_t length = strcspn(at, " ");
+        if (length == strlen(word) && strncmp(at, word, length) == 0)
+            return word;
+        at += length;
+    }
+    FAIL("%s is none of: %s", word, choices);
+}
+
+bool next_is(const char *name)
+{
+    bool found = *words && is(*words, name);
+
+    words += found;
+    return found;
 }
 
 bool is(const char *word, const char *name)
@@ -36,17 +63,20 @@ int main(int argc, char **argv)
 {
     /* A scenario may fork or crash, and must neither repeat nor lose a line. */
     (void)setvbuf(stdout, NULL, _IOLBF, 0);
-    words = argv + 1;
-    sparse = argc > 1 && is(*words, "--sparse");
-    words += sparse;
+    words = argv + (argc > 0);
+    sparse = next_is("--sparse");
+    bool injected = next_is("--injected");
     const char *name = *words ? *words++ : "";
     for (size_t i = 0; i < scenario_count; i++) {
         if (is(name, scenarios[i].name)) {
             scenarios[i].run();
+            if (injected && !simulator_stats().injected_failures)
+                FAIL("no injected failure fired");
             return 0;
         }
     }
-    (void)fprintf(stderr, "usage: %s [--sparse] SCENARIO [WORD...]\nScenarios:\n", argv[0]);
+    (void)fprintf(stderr, "usage: %s [--sparse] [--injected] SCENARIO [WORD...]\nScenarios:\n",
+                  argv[0]);
     for (size_t i = 0; i < scenario_count; i++)
         (void)fprintf(stderr, "  %s\n", scenarios[i].name);
     return EXIT_WRONG;

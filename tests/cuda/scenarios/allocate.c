@@ -88,6 +88,17 @@ const struct allocator *allocator_named(const char *name)
     FAIL("no allocator is called %s", name);
 }
 
+struct allocators next_allocators(void)
+{
+    struct allocators list = {0};
+
+    do {
+        EXPECT(list.count < COUNT(list.items));
+        list.items[list.count++] = allocator_named(next_word());
+    } while (*words);
+    return list;
+}
+
 /* hold HOW SIZE: HOW is an allocator, "small", "whole" (one allocation) or "capture". */
 SCENARIO(hold)
 {
@@ -279,4 +290,12 @@ SCENARIO(crowd)
         FAIL("cannot run %s", words[0]);
     }
     _exit(child_wait(child));
+}
+
+void pool_keep_streams_apart(void)
+{
+    CUmemoryPool pool;
+
+    CU(cuDeviceGetDefaultMemPool(&pool, gpu_current()));
+    CU(cuMemPoolSetAttribute(pool, CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES, &(int){0}));
 }

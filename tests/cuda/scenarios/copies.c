@@ -269,14 +269,12 @@ static CUdeviceptr straddling_window(const struct allocator *allocator, bool mus
     return at + border - WINDOW / 2;
 }
 
-/* copies ALLOCATOR [straddle] [no-capture] [FORM...], under --vram 64M. */
+/* copies ALLOCATOR [straddle] [no-capture] [FORM...], under --vram 64M. The forms are named in the
+ * order that copy_forms prints. */
 SCENARIO(copies)
 {
     const struct allocator *allocator = allocator_named(next_word());
-    bool straddle = *words && is(*words, "straddle");
-    words += straddle;
-    bool capture = !(*words && is(*words, "no-capture"));
-    words += !capture;
+    bool straddle = next_is("straddle"), capture = !next_is("no-capture"), all = !*words;
     struct bench bench = {.context = gpu_start(0), .pageable = host_zeros(WINDOW)};
     CUdeviceptr ballast;
 
@@ -289,9 +287,7 @@ SCENARIO(copies)
     bench.src_window = straddling_window(allocator, false);
 
     for (size_t i = 0; i < COUNT(forms); i++) {
-        bool chosen = !*words;
-        for (char **word = words; *word; word++)
-            chosen |= is(*word, forms[i].name);
+        bool chosen = all || next_is(forms[i].name);
         /* A driver that cannot capture a copy has no graph node for it either. */
         chosen &= capture || !is(forms[i].name, "copy_node");
         if (chosen && gpu_driver_version() >= forms[i].since)

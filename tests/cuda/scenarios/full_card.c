@@ -72,7 +72,7 @@ SCENARIO(full_card)
     gpu_start(0);
     struct buffer word = buffer_new(4);
     size_t count = gpu_fill(0, taken);
-    if (*words)
+    if (next_is("overflowed"))
         CU(cuMemAlloc(&taken[count++], 600 * MIB));
     for (size_t k = 0; k < count; k++) {
         CU(cuMemGetAddressRange(NULL, &size, taken[k]));

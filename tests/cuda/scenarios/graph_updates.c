@@ -75,7 +75,8 @@ static CUresult update_by(const char *way, CUgraphExec exec, CUgraphNode node,
 SCENARIO(graph_update)
 {
     const char *way = next_word();
-    bool copies = is(next_word(), "copy"), nested = *words, updates = !is(way, "none");
+    bool copies = is(next_choice("copy memset"), "copy"), nested = next_is("nested"),
+         updates = !is(way, "none");
     CUcontext context = gpu_start(0);
     struct seesaw seesaw = seesaw_new("plain");
     struct buffer *hot = &seesaw.side[1], original = buffer_new(SEESAW_BYTES);

@@ -58,7 +58,7 @@ static CUcontext new_context(void)
 /* end_context reset|release|destroy: frees nothing itself, with a --ram that holds one round. */
 SCENARIO(end_context)
 {
-    const char *how = next_word();
+    const char *how = next_choice("reset release destroy");
     struct simgpu_stats first = {0};
     CUcontext context;
 
@@ -139,7 +139,7 @@ static void *busy_to_the_end(void *context)
 /* leave atexit|threads|in-flight: exits with 42, in an untidy way. */
 SCENARIO(leave)
 {
-    const char *how = next_word();
+    const char *how = next_choice("atexit threads in-flight");
 
     if (is(how, "atexit"))
         EXPECT(atexit(free_at_exit) == 0);
@@ -199,7 +199,7 @@ SCENARIO(no_context)
     CUdeviceptr range;
 
     CU(cuInit(0));
-    if (is(next_word(), "later"))
+    if (is(next_choice("first later"), "later"))
         gpu_start(0);
     CU(cuMemAddressReserve(&range, 128 * MIB, 0, 0, 0));
     thread_join(thread_start(create_without_context, (void *)range));

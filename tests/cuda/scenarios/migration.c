@@ -12,6 +12,7 @@ SCENARIO(seesaw)
     gpu_start(0);
     struct seesaw seesaw = seesaw_new(next_word());
     CUstream waited_for = gpu_stream(), busy = gpu_stream();
+    bool moves = next_is("moves");
 
     for (int turn = 1; turn <= 3; turn++) {
         struct buffer *hot = &seesaw.side[turn % 2];
@@ -24,7 +25,7 @@ SCENARIO(seesaw)
             CU(cuStreamSynchronize(waited_for));
         }
         CU(cuStreamSynchronize(busy));
-        if (*words)
+        if (moves)
             expect_at_home(hot);
     }
     seesaw_free(&seesaw);
@@ -103,7 +104,7 @@ SCENARIO(comes_home)
     struct seesaw seesaw = seesaw_new("plain");
     struct buffer *hot = &seesaw.side[1];
     CUstream stream = gpu_stream();
-    if (*words) {
+    if (next_is("graph")) {
         CU(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
         launch_by(way, hot->at, hot->bytes / 4, stream);
         graph = gpu_end_capture(stream);
@@ -189,7 +190,7 @@ static void *heat_beside_capture(void *argument)
  * graph is then replayed before and after moves. */
 SCENARIO(captures)
 {
-    const char *name = next_word();
+    const char *name = next_choice("global thread relaxed");
     CUstreamCaptureMode mode = is(name, "global")   ? CU_STREAM_CAPTURE_MODE_GLOBAL
                                : is(name, "thread") ? CU_STREAM_CAPTURE_MODE_THREAD_LOCAL
                                                     : CU_STREAM_CAPTURE_MODE_RELAXED;
@@ -255,43 +256,40 @@ static void CUDA_CB wait_in_callback(CUstream stream, CUresult status, void *fla
  * that it releases only after its own syncs. A drain with no time limit would wait for ever. */
 SCENARIO(blocked_by)
 {
-    const char *what = next_word();
-    atomic_uint *flag;
-    CUdeviceptr flag_on_card;
+    const char *what = next_choice("kernel value function callback");
+    bool recovers = next_is("recovers");
 
     gpu_start(0);
     struct seesaw seesaw = seesaw_new("plain");
     CUstream blocked = gpu_stream(), stream = gpu_stream();
-    CU(cuMemHostAlloc((void **)&flag, sizeof *flag, CU_MEMHOSTALLOC_DEVICEMAP));
-    CU(cuMemHostGetDevicePointer(&flag_on_card, flag, 0));
-    atomic_store(flag, 0);
+    struct latch latch = latch_new(1);
     /* Loading a kernel lazily may wait for the card, so each has run before anything blocks. */
     buffer_add(&seesaw.side[0], &seesaw.side[1], stream);
     CU(launch_read(seesaw.side[0].at, 4, stream));
     CU(cuStreamSynchronize(stream));
 
     if (is(what, "kernel"))
-        CU(launch_one_thread("wait_u32", blocked, (void *[]){&flag_on_card, &(uint32_t){1}}));
+        CU(launch_wait(latch, blocked));
     else if (is(what, "value"))
-        CU(cuStreamWaitValue32(blocked, flag_on_card, 1, CU_STREAM_WAIT_VALUE_EQ));
+        CU(cuStreamWaitValue32(blocked, latch.on_card, 1, CU_STREAM_WAIT_VALUE_EQ));
     else if (is(what, "function"))
-        CU(cuLaunchHostFunc(blocked, wait_for_flag, flag));
+        CU(cuLaunchHostFunc(blocked, wait_for_flag, (void *)latch.word));
     else
-        CU(cuStreamAddCallback(blocked, wait_in_callback, flag, 0));
+        CU(cuStreamAddCallback(blocked, wait_in_callback, (void *)latch.word, 0));
     /* A card may serve several streams from one queue, so only the simulator can count on another
      * stream's getting past work that is queued behind the block. */
     if (simulated())
         buffer_add(&seesaw.side[0], &seesaw.side[1], blocked);
     heat_up(&seesaw.side[1], stream);
-    atomic_store(flag, 1);
+    latch_open(latch);
     CU(cuStreamSynchronize(blocked));
 
     /* After a timeout, moves rest for some seconds. */
-    for (int i = 0; *words && i < 40 && bytes_on_host(seesaw.side[1].at, SEESAW_BYTES); i++) {
+    for (int i = 0; recovers && i < 40 && bytes_on_host(seesaw.side[1].at, SEESAW_BYTES); i++) {
         usleep(250000);
         heat_up(&seesaw.side[1], stream);
     }
-    if (*words)
+    if (recovers)
         expect_at_home(&seesaw.side[1]);
     seesaw_free(&seesaw);
 }
@@ -325,7 +323,8 @@ typedef CUresult increment_function(CUdeviceptr word, CUstream stream);
 SCENARIO(behind_gate)
 {
     const char *what = next_word();
-    bool call = is(next_word(), "call"), future = is(what, "dlsym") || is(what, "proc");
+    bool call = is(next_choice("look call"), "call"),
+         future = is(what, "dlsym") || is(what, "proc");
     void *function = NULL;
 
     gpu_start(0);

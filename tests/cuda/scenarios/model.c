@@ -11,6 +11,7 @@ struct slot {
 };
 
 static uint64_t seed;
+static struct allocators allocators;
 static struct slot slots[SLOTS];
 static unsigned char scratch[LONGEST_COPY];
 
@@ -47,11 +48,7 @@ static void compare(const struct slot *slot, size_t start, size_t bytes)
 static void allocate(struct slot *slot)
 {
     static const size_t limits[] = {600, 70 * KIB, 2 * MIB, 3 * MIB, 7 * MIB, 7 * MIB, 40 * MIB};
-    size_t kinds = 0;
-
-    while (words[kinds])
-        kinds++;
-    const struct allocator *allocator = allocator_named(words[below(kinds)]);
+    const struct allocator *allocator = allocators.items[below(allocators.count)];
     size_t bytes = (below(limits[below(COUNT(limits))]) / allocator->unit + 1) * allocator->unit;
     CUresult result = allocator->alloc(&slot->at, bytes);
     (void)printf("%s of %zu: %s\n", allocator->name, bytes, result_name(result));
@@ -129,11 +126,13 @@ SCENARIO(model)
 {
     seed = next_number();
     size_t steps = next_number();
+    allocators = next_allocators();
 
     gpu_start(0);
     while (steps--) {
         struct slot *slot = &slots[below(SLOTS)];
         (slot->mirror ? use : allocate)(slot);
+        overspill_check();
     }
     for (struct slot *slot = slots; slot < slots + SLOTS; slot++)
         if (slot->mirror)

@@ -12,6 +12,13 @@ struct allocator {
     void (*free)(CUdeviceptr at, size_t bytes);
 };
 const struct allocator *allocator_named(const char *name);
+struct allocators {
+    const struct allocator *items[8];
+    size_t count;
+};
+struct allocators next_allocators(void); /* All the remaining words, and at least one. */
+/* Forbids the default pool to make one stream wait for another so as to reuse memory. */
+void pool_keep_streams_apart(void);
 
 /* Two buffers of which only one fits under --vram 64M, and work that makes one of them hot
  * (seesaw.c). The second starts out spilled. */

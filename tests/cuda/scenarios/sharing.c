@@ -1,29 +1,8 @@
 /* Memory that another process, another card or NCCL can reach. Runs under --vram 64M. */
 #include <dirent.h>
 #include <signal.h>
-#include <sys/socket.h>
 
 #include "scenarios.h"
-
-/* Forks before CUDA starts. Returns this side's socket; *child is 0 in the child. */
-static int split(pid_t *child)
-{
-    int ends[2];
-
-    EXPECT(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
-    *child = child_start();
-    close(ends[*child != 0]);
-    return ends[*child == 0];
-}
-
-/* Waits until the other side has come this far too. */
-static void meet(int socket)
-{
-    char token = 0;
-
-    message_send(socket, &token, 1, -1);
-    message_receive(socket, &token, 1);
-}
 
 /* The owner and the borrower each write to shared memory in turn, and each tries to move it. */
 static void take_turns(int socket, struct buffer *shared, bool owner)
@@ -89,7 +68,7 @@ static void borrow(int socket)
     buffer_check(&offer.buffer);
     take_turns(socket, &offer.buffer, false);
     CU(cuIpcCloseMemHandle(again));
-    meet(socket);
+    child_meet(socket);
 }
 
 /* ipc BALLAST KIB CARD: shares KIB kibibytes, allocated after BALLAST, with a process on CARD. */
@@ -98,7 +77,7 @@ SCENARIO(ipc)
     size_t ballast = next_number() * MIB, bytes = next_number() * KIB;
     int card = (int)next_number();
     pid_t child;
-    int socket = split(&child);
+    int socket = child_split(&child);
 
     gpu_start(child ? 0 : card);
     if (!child) {
@@ -112,7 +91,7 @@ SCENARIO(ipc)
                       offer.handle.reserved, sizeof offer.handle);
     message_send(socket, &offer, sizeof offer, -1);
     take_turns(socket, &offer.buffer, true);
-    meet(socket);
+    child_meet(socket);
     EXPECT_EQ(child_wait(child), 0);
     buffer_free(&offer.buffer);
     buffer_free(&cold);
@@ -135,7 +114,7 @@ SCENARIO(ipc_stream)
 {
     size_t settled = 0;
     pid_t child;
-    int socket = split(&child);
+    int socket = child_split(&child);
 
     gpu_start(0);
     for (int round = 0; round < 8; round++) {
@@ -145,7 +124,7 @@ SCENARIO(ipc_stream)
         buffer_check(&offer.buffer);
         if (!child)
             CU(cuIpcCloseMemHandle(offer.buffer.at));
-        meet(socket);
+        child_meet(socket);
         if (child)
             buffer_free(&offer.buffer);
         settled = round <= 2 ? open_descriptors() : settled;
@@ -162,7 +141,7 @@ SCENARIO(ipc_stale)
     struct offer offers[2];
     CUdeviceptr at;
     pid_t child;
-    int socket = split(&child);
+    int socket = child_split(&child);
 
     gpu_start(0);
     if (!child) {
@@ -170,12 +149,12 @@ SCENARIO(ipc_stale)
             offers[i] = offer_of(buffer_new(96 * MIB));
         buffer_free(&offers[0].buffer);
         message_send(socket, offers, sizeof offers, -1);
-        meet(socket);
+        child_meet(socket);
         (void)raise(SIGKILL);
     }
     message_receive(socket, offers, sizeof offers);
     EXPECT(cuIpcOpenMemHandle(&at, offers[0].handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS));
-    meet(socket);
+    child_meet(socket);
     EXPECT_EQ(child_wait(child), 128 + SIGKILL);
     EXPECT(cuIpcOpenMemHandle(&at, offers[1].handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS));
     EXPECT(cuIpcOpenMemHandle(&at, (CUipcMemHandle){{0}}, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS));
@@ -195,7 +174,7 @@ SCENARIO(export_handle)
     struct buffer shared = {.bytes = 20 * MIB}, cold = {0};
     CUdeviceptr at;
     pid_t child;
-    int socket = split(&child), descriptor = -1;
+    int socket = child_split(&child), descriptor = -1;
 
     gpu_start(0);
     CUmemAllocationProp properties = vmm_device_properties(gpu_current());
@@ -218,7 +197,7 @@ SCENARIO(export_handle)
     close(descriptor);
     shared.at = at;
     take_turns(socket, &shared, child != 0);
-    meet(socket);
+    child_meet(socket);
     vmm_free(at, shared.bytes);
     CU(cuMemRelease(handle));
     if (child) {
@@ -251,7 +230,7 @@ static void allow_peer(const char *allocator, CUcontext owner, CUcontext peer)
 SCENARIO(peer_access)
 {
     const char *allocator = next_word();
-    bool before = is(next_word(), "before");
+    bool before = is(next_choice("before after"), "before");
     CUcontext peer = gpu_start(1);
     struct buffer term = buffer_new(SEESAW_BYTES);
     CUcontext owner = gpu_start(0);
@@ -360,11 +339,12 @@ static struct buffer from_nccl(library_call *call, const char *how)
  * PyTorch builds have it linked into libtorch_cuda. */
 SCENARIO(nccl)
 {
-    const char *how = next_word();
-    library_call *call = call_from(*words ? "libtorch_cuda.so" : "libnccl.so.2");
+    const char *how = next_choice("plain vmm");
+    bool linked = next_is("linked");
+    library_call *call = call_from(linked ? "libtorch_cuda.so" : "libnccl.so.2");
     struct buffer held[2];
 
-    if (*words)
+    if (linked)
         neighbour_open("libc10_cuda.so");
     gpu_start(0);
     held[0] = from_nccl(call, how);

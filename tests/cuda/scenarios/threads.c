@@ -125,11 +125,15 @@ SCENARIO(threads)
     struct seesaw seesaw = seesaw_new(next_word());
     size_t turns = next_number();
     moving = seesaw.side[1].at;
-    for (; *words; words++)
-        for (size_t i = 0; i < COUNT(kinds); i++)
-            if (is(*words, kinds[i].name))
-                workers[count++] = (struct worker){gpu_stream(), buffer_new(4 * MIB),
-                                                   buffer_new(4 * MIB), .step = kinds[i].step};
+    while (*words) {
+        size_t i = 0;
+        while (!next_is(kinds[i].name))
+            if (++i == COUNT(kinds))
+                FAIL("no kind of thread is called %s", *words);
+        EXPECT(count < COUNT(workers));
+        workers[count++] = (struct worker){gpu_stream(), buffer_new(4 * MIB), buffer_new(4 * MIB),
+                                           .step = kinds[i].step};
+    }
     EXPECT(count > 0);
     CUstream stream = gpu_stream();
     for (size_t i = 0; i < count; i++)
@@ -138,6 +142,7 @@ SCENARIO(threads)
     for (size_t turn = 1; turn <= turns; turn++) {
         buffer_add(&seesaw.side[turn % 2], &seesaw.side[!(turn % 2)], stream);
         heat_up(&seesaw.side[turn % 2], stream);
+        overspill_check();
         usleep(2000);
     }
     atomic_store(&finished, true);
