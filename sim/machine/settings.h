@@ -47,6 +47,10 @@
     X(time_limit_ms, "time-limit", NULL, 0)                                                      \
     X(faults_stick, "faults", "exit sticky", 0)                                                  \
     X(nvml, "nvml", "ok broken no-processes", 0)                                                 \
+    X(vk_split_types, "vk-types", "newer older", 0)                                              \
+    X(vk_bar, "vk-bar", NULL, 246 * MIB)                                                         \
+    X(vk_vram_only, "vk-vram-only", "none transient external", 0)                                \
+    X(vk_nvk, "vk-driver", "nvidia nvk", 0)                                                      \
     X(link_gen, "link-gen", NULL, 4)                                                             \
     X(link_width, "link-width", NULL, 16)                                                        \
     X(half_duplex, "duplex", "full half", 0)                                                     \
@@ -70,6 +74,7 @@ enum { HOST_COPY_DEVICE, HOST_COPY_BLOCKS, HOST_COPY_NO_CAPTURE, HOST_COPY_NEEDS
 enum { RDMA_ABSENT, RDMA_OK, RDMA_FAILS };
 enum { UPDATE_ANY, UPDATE_SAME_PLACE, UPDATE_SAME_KIND };
 enum { RETURNS_YES, RETURNS_NO };
+enum { VRAM_ONLY_NONE, VRAM_ONLY_TRANSIENT, VRAM_ONLY_EXTERNAL };
 enum { NVML_OK, NVML_BROKEN, NVML_NO_PROCESSES };
 
 struct switches {

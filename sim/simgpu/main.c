@@ -17,6 +17,7 @@ static const char usage[] =
     "  --gpus SIZE[,SIZE...]   the cards, in PCI order, or none (default 8G)\n"
     "  --driver VERSION        the driver's CUDA version (default 13.0)\n"
     "  --p2p                   the cards can reach each other's memory\n"
+    "  --vulkan                show the cards to Vulkan programs too\n"
     "  --fastest N[,N...]      CUDA's order of the cards\n"
     "  --ram SIZE  --ram-available SIZE  --numa-nodes N\n"
     "  --cgroup SIZE|max  --cgroup-used SIZE  --cgroup-version 1|2\n"
@@ -31,6 +32,7 @@ static const struct option options[] = {
     {"gpus", required_argument, NULL, 'g'},
     {"driver", required_argument, NULL, 'd'},
     {"p2p", no_argument, NULL, 'p'},
+    {"vulkan", no_argument, NULL, 'k'},
     {"fastest", required_argument, NULL, 'o'},
     {"ram", required_argument, NULL, 'r'},
     {"ram-available", required_argument, NULL, 'a'},
@@ -139,7 +141,7 @@ static bool parse_option(int option, char *text, struct config *config)
     }
 }
 
-static void parse_options(int argc, char **argv, struct config *config)
+static void parse_options(int argc, char **argv, struct config *config, bool *vulkan)
 {
     char *order = NULL;
     for (int option, index; (option = getopt_long(argc, argv, "+", options, &index)) != -1;) {
@@ -149,6 +151,8 @@ static void parse_options(int argc, char **argv, struct config *config)
             exit(fputs(usage, stdout) < 0);
         if (option == 'p')
             config->p2p = true;
+        else if (option == 'k')
+            *vulkan = true;
         else if (option == 'o')
             order = optarg;
         else if (!parse_option(option, strdupa(optarg), config))
@@ -174,14 +178,28 @@ static void set_list(const char *variable, const char *first, const char *second
     free(list);
 }
 
+/* The simulated driver becomes Vulkan's only one. VK_DRIVER_FILES would do that by itself, but on
+ * seeing it ncnn loads the driver directly, and so bypasses every layer. */
+static void offer_vulkan(const char *folder)
+{
+    char manifest[4300];
+    (void)snprintf(manifest, sizeof manifest, "%s/simgpu_icd.json", folder);
+    unsetenv("VK_DRIVER_FILES");
+    unsetenv("VK_ICD_FILENAMES");
+    setenv("VK_ADD_DRIVER_FILES", manifest, 1);
+    setenv("VK_LOADER_DRIVERS_SELECT", "simgpu_icd.json", 1);
+}
+
 /* The default driver is in sim/, beside NVML. Each other version has a folder inside it. */
-static void offer_libraries(const struct config *config)
+static void offer_libraries(const struct config *config, bool vulkan)
 {
     char program[4096] = "", folder[4200];
     if (readlink("/proc/self/exe", program, sizeof program - 1) < 0)
         err(125, "/proc/self/exe");
     int length = snprintf(folder, sizeof folder, "%s/sim", dirname(dirname(program)));
     set_list("LD_LIBRARY_PATH", folder, getenv("LD_LIBRARY_PATH"));
+    if (vulkan)
+        offer_vulkan(folder);
     if (config->driver != DEFAULT_DRIVER) {
         int major = config->driver / 1000, minor = config->driver % 1000 / 10;
         (void)snprintf(folder + length, sizeof folder - length, "/cuda-%d.%d", major, minor);
@@ -205,8 +223,9 @@ int main(int argc, char **argv)
                             .vram_speed = 450,
                             .reread = 1,
                             .switches = default_switches()};
-    parse_options(argc, argv, &config);
-    offer_libraries(&config);
+    bool vulkan = false;
+    parse_options(argc, argv, &config, &vulkan);
+    offer_libraries(&config, vulkan);
     keeper_start(&config);
     execvp(argv[optind], argv + optind);
     err(errno == ENOENT ? 127 : 126, "%s", argv[optind]);

@@ -1,0 +1,5 @@
+add_library(simvulkan MODULE card.c icd.c lavapipe.c memory.c resource.c)
+set_target_properties(simvulkan PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/sim)
+target_link_libraries(simvulkan PRIVATE simstate vulkan_headers ${CMAKE_DL_LIBS})
+target_link_options(simvulkan PRIVATE LINKER:-Bsymbolic LINKER:-z,nodelete)
+configure_file(simgpu_icd.json ${PROJECT_BINARY_DIR}/sim COPYONLY)
