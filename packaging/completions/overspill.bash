@@ -17,14 +17,14 @@ _overspill_value() {
     --gpu) _overspill_offer -W auto ;;
     --summary | --record | --python | --output | -o) _overspill_files ;;
     --prefix) _overspill_files -d ;;
-    --vram | --ram | --timeout | --name | --display-name) ;;
+    --vram | --ram | --reserve | --timeout | --name | --display-name) ;;
     *) return 1 ;;
     esac
 }
 
 _overspill() {
     local current=$2 subcommand=run at=1 options word value_of='' dashes=''
-    local run='--policy --vram --ram --gpu --advertise --quiet --summary --record'
+    local run='--policy --vram --ram --reserve --keep-vram --gpu --advertise --quiet --summary --record'
     local subcommands='run doctor explain top report kernel'
     COMPREPLY=()
     if ((COMP_CWORD > 1)) && [[ " $subcommands " == *" ${COMP_WORDS[1]} "* ]]; then

@@ -5,7 +5,7 @@ function __overspill_job
     set -l words (commandline -opc)[2..-1]
     contains -- "$words[1]" doctor explain top report kernel; and return 1
     test "$words[1]" = run; and set -e words[1]
-    argparse --stop-nonopt policy= vram= ram= gpu= advertise quiet summary= record= -- $words 2>/dev/null
+    argparse --stop-nonopt policy= vram= ram= reserve= keep-vram gpu= advertise quiet summary= record= -- $words 2>/dev/null
     or return 1
     set -q argv[1]; and string escape -- $argv
 end
@@ -48,6 +48,8 @@ set -l run -c overspill -n '__overspill_in run'
 complete $run -l policy -x -a 'auto stage spill off' -d 'What to do when the card is full'
 complete $run -l vram -x -d 'Use at most this much of each card'
 complete $run -l ram -x -d 'Spill at most this much'
+complete $run -l reserve -x -d 'VRAM to keep free for other programs'
+complete $run -l keep-vram -d 'Never lend VRAM to other jobs'
 complete $run -l gpu -x -a auto -d 'Which cards the job sees'
 complete $run -l advertise -d 'Report the RAM budget as GPU memory'
 complete $run -l quiet -d 'Print nothing about the job'

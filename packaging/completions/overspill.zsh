@@ -9,6 +9,8 @@ local -a run=(
     off\:"let the job run out of memory"))'
   '--vram=[use at most this much of each card]:size, such as 6G or 80%:'
   '--ram=[spill at most this much]:size, such as 16G or 50%:'
+  '--reserve=[VRAM to keep free for other programs]:size, such as 1G or 10%:'
+  '--keep-vram[never lend VRAM to other jobs]'
   '--gpu=[which cards the job sees]:cards:(auto)'
   '--advertise[report the RAM budget as GPU memory]'
   '--quiet[print nothing about the job]'

@@ -139,6 +139,8 @@ class ManPage(unittest.TestCase):
         described = set(re.findall(r"^ {7}(?:-\w, )?(--[a-z-]+)", text, re.MULTILINE))
         options = set().union(*map(options_in_help, SUBCOMMANDS))
         self.assertEqual(described, options | {"--help", "--version"})
-        variables = {f"OVERSPILL_{name[2:].upper()}" for name in options_in_help("run")}
+        variables = {
+            f"OVERSPILL_{name[2:].upper().replace('-', '_')}" for name in options_in_help("run")
+        }
         variables -= {"OVERSPILL_HELP", "OVERSPILL_VERSION"}
-        self.assertEqual(set(re.findall(r"OVERSPILL_[A-Z]+", text)), variables)
+        self.assertEqual(set(re.findall(r"OVERSPILL_[A-Z_]+\b(?!=)", text)), variables)

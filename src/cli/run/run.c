@@ -24,11 +24,14 @@
 
 static const char help[] =
     "Usage: overspill [run] [OPTIONS] [--] COMMAND...\n"
-    "Runs a CUDA job, and lets what does not fit on the card spill into system RAM.\n"
+    "Runs a CUDA or Vulkan program, and lets what does not fit on the card spill\n"
+    "into system RAM.\n"
     "\n"
     "  --policy NAME    auto (the default), stage, spill or off\n"
     "  --vram SIZE      the most VRAM that the job may allocate on each card\n"
     "  --ram SIZE       the most that it may spill (default: 50% of RAM)\n"
+    "  --reserve SIZE   VRAM to keep free for other programs once the card overflows\n"
+    "  --keep-vram      never lend this job's VRAM to your other overspill jobs\n"
     "  --gpu CARDS      auto, or numbers as in nvidia-smi, or UUIDs; hides the others\n"
     "  --advertise      report the RAM budget to the job as GPU memory\n"
     "  --quiet          print nothing about the job\n"
@@ -65,8 +68,11 @@ struct run {
 /* Returns PARSED, with optind at the command, or else the status to exit with. */
 static int parse_flags(int argc, char **argv, const char *flags[OPTIONS])
 {
-    struct option known[OPTIONS + 3] = {[OPTIONS] = {"help", no_argument, NULL, FLAG_HELP},
-                                        {"version", no_argument, NULL, FLAG_VERSION}};
+    struct option known[OPTIONS + 4] = {
+        [OPTIONS] = {"help", no_argument, NULL, FLAG_HELP},
+        {"version", no_argument, NULL, FLAG_VERSION},
+        /* Scripts may use this abbreviation, which is older than --reserve. */
+        {"re", required_argument, NULL, FLAG_FIRST + OPTION_RECORD}};
 
     for (int id = 0; id < OPTIONS; id++)
         known[id] = (struct option){option_names[id].flag, option_names[id].has_value, NULL,

@@ -18,6 +18,8 @@ const struct option_names option_names[OPTIONS] = {
     [OPTION_QUIET] = {"quiet", "OVERSPILL_QUIET", false},
     [OPTION_SUMMARY] = {"summary", "OVERSPILL_SUMMARY", true},
     [OPTION_RECORD] = {"record", "OVERSPILL_RECORD", true},
+    [OPTION_RESERVE] = {"reserve", "OVERSPILL_RESERVE", true},
+    [OPTION_KEEP_VRAM] = {"keep-vram", "OVERSPILL_KEEP_VRAM", false},
 };
 
 /* An environment file saved on Windows leaves a carriage return on each value. */
@@ -63,6 +65,10 @@ static const char *parse(struct options *options, enum option_id id, const char 
         return size_parse(text, &options->vram);
     case OPTION_RAM:
         return size_parse(text, &options->ram);
+    case OPTION_RESERVE:
+        return size_parse(text, &options->reserve);
+    case OPTION_KEEP_VRAM:
+        return parse_switch(text, &options->keep_vram);
     case OPTION_ADVERTISE:
         return parse_switch(text, &options->advertise);
     case OPTION_QUIET:

@@ -14,6 +14,8 @@ enum option_id {
     OPTION_QUIET,
     OPTION_SUMMARY,
     OPTION_RECORD,
+    OPTION_RESERVE,
+    OPTION_KEEP_VRAM,
     OPTIONS
 };
 
@@ -27,8 +29,8 @@ struct options {
     const char *text[OPTIONS]; /* as given, or NULL */
     bool from_flag[OPTIONS];
     enum policy policy;
-    struct size vram, ram; /* where their text is not NULL */
-    bool advertise, quiet;
+    struct size vram, ram, reserve; /* where their text is not NULL */
+    bool advertise, quiet, keep_vram;
 };
 
 /* Names an option as the user gave it, and says what is wrong with it. */

@@ -144,7 +144,12 @@ static void join(void)
         watching_forks = pthread_atfork(NULL, NULL, forget_in_child) == 0;
 
     lock_take(&lock);
-    self.settings = (struct ledger_settings){options.policy, options.advertise, options.quiet};
+    self.settings = (struct ledger_settings){.policy = options.policy,
+                                             .advertise = options.advertise,
+                                             .quiet = options.quiet,
+                                             .keep_vram = options.keep_vram,
+                                             .has_reserve = options.text[OPTION_RESERVE],
+                                             .reserve = options.reserve};
     open_accounts(&options);
     (void)guard_room(&self.guard);
     if (chosen[0] && first_to_say(LINE_CARDS_CHOSEN))

@@ -11,12 +11,16 @@
 #include <stdint.h>
 
 #include "base/deadline.h"
+#include "base/size.h"
 #include "job/ledger/snapshot.h"
 
 struct ledger_settings {
     enum policy policy;
     bool advertise;
     bool quiet;
+    bool keep_vram;
+    bool has_reserve;
+    struct size reserve; /* a share is of the card */
 };
 
 /* The first call, which for CUDA comes before the real cuInit, reads the OVERSPILL_* variables and
