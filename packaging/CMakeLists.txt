@@ -17,6 +17,7 @@ include(libraries.cmake)
 set_target_properties(overspill PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS overspill DESTINATION ${programs})
 install(TARGETS overspill_library overspill_selftest DESTINATION ${data}/libexec/overspill)
+install(DIRECTORY ${PROJECT_BINARY_DIR}/lib/vulkan DESTINATION ${data}/libexec/overspill)
 include(platforms.cmake)
 
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${data}/share/doc/overspill

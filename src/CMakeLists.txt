@@ -30,7 +30,10 @@ add_folder(alloc lib/cuda/alloc STATIC move)
 add_folder(emulate lib/cuda/emulate STATIC alloc)
 add_folder(stage lib/cuda/stage STATIC alloc)
 add_folder(cublas_hooks lib/cuda/hooks/cublas OBJECT stage)
-add_folder(overspill_library lib/cuda/hooks SHARED cublas_hooks emulate)
+add_folder(vulkan_layer lib/vulkan OBJECT process vulkan_headers)
+configure_file(lib/vulkan/overspill.json
+               ${PROJECT_BINARY_DIR}/lib/vulkan/implicit_layer.d/overspill.json COPYONLY)
+add_folder(overspill_library lib/cuda/hooks SHARED vulkan_layer cublas_hooks emulate)
 set_target_properties(overspill_library PROPERTIES
   OUTPUT_NAME overspill LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 # Our look-ups must give our own hooks, whoever else exports those names.

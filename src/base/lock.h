@@ -17,6 +17,7 @@ enum lock_rank {
     RANK_HEAP,
     RANK_CAPTURES,
     RANK_STREAMS,
+    RANK_VULKAN,
     RANK_JOIN,
     RANK_RECORDING,
     RANK_LEDGER,

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from tests import harness
 from tests.harness import MIB, ROOT
+from tests.vulkan.support import CLIENT
 
 VERSION = re.search(r"project\(overspill VERSION (\S+)", (ROOT / "CMakeLists.txt").read_text())[1]
 
@@ -26,6 +27,7 @@ NATIVE_FILES = {
     "bin/overspill",
     "libexec/overspill/liboverspill.so",
     "libexec/overspill/overspill-selftest",
+    "libexec/overspill/vulkan/implicit_layer.d/overspill.json",
     "libexec/overspill/i586/liboverspill.so",
     "libexec/overspill/i686/liboverspill.so",
     *(
@@ -85,7 +87,11 @@ class InstallTest(unittest.TestCase):
         words = [*overspill, "--summary", summary, sys.executable, JOB]
         self.assertEqual(must(*words, start=harness.alone, **how), "verified\n")
         self.assertGreater(json.loads(summary.read_text())["peak_spilled_bytes"], 640 * MIB)
-        need("libc6-i386")  # Its libc is also a program, and a 32-bit one.
+        need("test")
+        words = [*overspill, CLIENT, "device", "buffer 56", "buffer 16", "held"]
+        printed = must(*words, start=harness.alone, gpus="64M", sim=["--vulkan"], **how)
+        self.assertEqual(printed.splitlines()[-1], "vram 56, ram 16")
+        # This libc is also a program, and a 32-bit one.
         self.assertEqual(harness.run(*overspill, "/lib32/libc.so.6", **how).stderr, "")
 
     def assert_works(self, prefix, python=None, **how):

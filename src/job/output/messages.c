@@ -103,7 +103,11 @@ struct card_text card_text(const unsigned char uuid[16], int ordinal)
     const struct gpu *gpu = gpus_find(list, uuid_text(uuid).text);
     struct card_text out = {""};
 
-    if (gpu)
+    if (ordinal == NO_ORDINAL && gpu)
+        text_add(out.text, sizeof out.text, "card %d", gpu->index);
+    else if (ordinal == NO_ORDINAL)
+        text_add(out.text, sizeof out.text, "the card");
+    else if (gpu)
         text_add(out.text, sizeof out.text, "card %d (cuda:%d)", gpu->index, ordinal);
     else
         text_add(out.text, sizeof out.text, "cuda:%d", ordinal);

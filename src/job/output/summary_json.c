@@ -56,7 +56,11 @@ static void put_cards(FILE *out, const struct snapshot *snapshot)
     (void)fputs(",\n \"gpus\": [", out);
     for (int i = 0; i < snapshot->card_count; i++) {
         const struct snapshot_card *card = &snapshot->cards[i];
-        (void)fprintf(out, "%s\n  {\"cuda_index\": %d", i ? "," : "", card->ordinal);
+        (void)fprintf(out, "%s\n  {\"cuda_index\": ", i ? "," : "");
+        if (card->ordinal == NO_ORDINAL)
+            (void)fputs("null", out);
+        else
+            (void)fprintf(out, "%d", card->ordinal);
         put_text(out, "uuid", uuid_text(card->uuid).text);
         put_text(out, "name", card->name);
         put_count(out, "total_bytes", card->total_bytes);

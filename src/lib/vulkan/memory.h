@@ -1,0 +1,19 @@
+/* memory.h: device memory. Each device-local allocation is counted, and goes to RAM if the card or
+ * --vram has no room for it. Resources are bound to memory for good, so it never moves afterwards,
+ * and its mappings and device addresses stay valid. */
+#ifndef OVERSPILL_VULKAN_MEMORY_H
+#define OVERSPILL_VULKAN_MEMORY_H
+
+#include "lib/vulkan/state.h"
+
+__typeof__(vkAllocateMemory) hook_AllocateMemory;
+__typeof__(vkFreeMemory) hook_FreeMemory;
+__typeof__(vkGetMemoryFdKHR) hook_GetMemoryFdKHR;
+
+/* The real type of spilled memory, as a memoryTypeBits mask. It is 0 for any other handle. */
+uint32_t memory_spilled_type(struct device *device, VkDeviceMemory memory);
+
+/* The device has been destroyed, and with it whatever the program had not freed. */
+void memory_forget_all(struct device *device);
+
+#endif
