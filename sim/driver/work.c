@@ -265,9 +265,29 @@ static void copy_row(struct simgpu_work *work, struct side to, struct side from,
     }
 }
 
+/* Whether this is the one copy that the `lose-copy` switch asks for. */
+static bool is_to_be_lost(const struct op *op)
+{
+    const struct region *to = region_at(op->copy.to.address);
+    const struct region *from = region_at(op->copy.from.address);
+    uint64_t bytes = op->copy.shape.WidthInBytes;
+
+    if (!to || !from || !region_is_host_backed(to) ||
+        store_untouched(from->store, op->copy.from.address - from->base, 1))
+        return false;
+    if (config.switches.lose_copy == LOSE_MAPPING)
+        return from->kind == MAPPING && from->size == bytes && to->size == bytes;
+    return from->kind == PLAIN;
+}
+
 static void run_copy(struct simgpu_work *work, const struct op *op)
 {
     const CUDA_MEMCPY3D *shape = &op->copy.shape;
+    if (config.switches.lose_copy != LOSE_NONE && is_to_be_lost(op)) {
+        config.switches.lose_copy = LOSE_NONE;
+        (void)fputs("simgpu: lost a copy, as asked\n", stderr);
+        return;
+    }
     for (uint64_t z = 0; z < shape->Depth; z++)
         for (uint64_t y = 0; y < shape->Height; y++) {
             struct side to = op->copy.to, from = op->copy.from;

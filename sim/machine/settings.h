@@ -44,6 +44,7 @@
     X(unusable, "unusable", NULL, 0)                                                             \
     X(junk, "fresh-bytes", "zero junk", 0)                                                       \
     X(peer_corrupt, "peer-data", "ok corrupt", 0)                                                \
+    X(lose_copy, "lose-copy", "none mapping to-host", 0)                                         \
     X(time_limit_ms, "time-limit", NULL, 0)                                                      \
     X(faults_stick, "faults", "exit sticky", 0)                                                  \
     X(nvml, "nvml", "ok broken no-processes", 0)                                                 \
@@ -73,6 +74,7 @@ enum {
 enum { HOST_COPY_DEVICE, HOST_COPY_BLOCKS, HOST_COPY_NO_CAPTURE, HOST_COPY_NEEDS_CPU };
 enum { RDMA_ABSENT, RDMA_OK, RDMA_FAILS };
 enum { UPDATE_ANY, UPDATE_SAME_PLACE, UPDATE_SAME_KIND };
+enum { LOSE_NONE, LOSE_MAPPING, LOSE_TO_HOST };
 enum { RETURNS_YES, RETURNS_NO };
 enum { VRAM_ONLY_NONE, VRAM_ONLY_TRANSIENT, VRAM_ONLY_EXTERNAL };
 enum { NVML_OK, NVML_BROKEN, NVML_NO_PROCESSES };

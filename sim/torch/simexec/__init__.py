@@ -1,0 +1,11 @@
+"""Gives PyTorch's operators real results on the simulator. docs/simexec.md describes it.
+
+    with simexec.Results():
+        train()
+
+or, for a script as it is:  python -m simexec train.py ARGUMENTS...
+"""
+
+from simexec.dispatch import Results
+
+__all__ = ["Results"]
