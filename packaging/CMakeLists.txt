@@ -19,6 +19,8 @@ install(TARGETS overspill DESTINATION ${programs})
 install(TARGETS overspill_library overspill_selftest DESTINATION ${data}/libexec/overspill)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/lib/vulkan DESTINATION ${data}/libexec/overspill)
 include(platforms.cmake)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/python/layer/ DESTINATION ${data}/libexec/overspill/python
+        PATTERN __pycache__ EXCLUDE)
 
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${data}/share/doc/overspill
         RENAME copyright)

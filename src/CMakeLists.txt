@@ -40,6 +40,10 @@ set_target_properties(overspill_library PROPERTIES
 target_link_options(overspill_library PRIVATE -Wl,-Bsymbolic -Wl,-z,nodelete -Wl,--no-undefined
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/lib/cuda/hooks/cublas/versions.map)
 
+# The command looks for the PyTorch layer beside the library.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python/layer ${PROJECT_BINARY_DIR}/lib/python SYMBOLIC)
+
 # The library looks for its helper program in its own folder.
 add_executable(overspill_selftest selftest/main.c)
 set_target_properties(overspill_selftest PROPERTIES

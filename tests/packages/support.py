@@ -35,6 +35,10 @@ NATIVE_FILES = {
         for platform in ("x86_64", "haswell", "xeon_phi")
         for name in ("liboverspill.so", "overspill-selftest")
     ),
+    *(
+        f"libexec/overspill/python/{path.relative_to(harness.ROOT / 'python/layer')}"
+        for path in (harness.ROOT / "python/layer").rglob("*.py")
+    ),
     "share/bash-completion/completions/overspill",
     "share/doc/overspill/copyright",
     "share/fish/vendor_completions.d/overspill.fish",

@@ -7,6 +7,7 @@
 #include "cli/explain/job.h"
 #include "cli/run/child.h"
 #include "cli/run/preload.h"
+#include "cli/run/pytorch_layer.h"
 #include "cli/run/unseen.h"
 #include "job/ledger/job.h"
 #include "job/machine/machine.h"
@@ -194,6 +195,7 @@ int run_main(int argc, char **argv)
     }
     if (!preload_library())
         return EXIT_OURS;
+    pytorch_layer_offer(&run.options);
     choose_cards(&run.options);
     run.job = job_create(random_number(), &run.options, text_command(line, sizeof line, command));
     if (!job_export(&run.job)) {

@@ -348,6 +348,14 @@ void account_note_policy(struct account *account, int card, enum policy policy)
     account_shared_card(account, card)->policy = policy;
 }
 
+void account_note_stood_aside(struct account *account, const char *reason)
+{
+    struct shared_ledger *shared = account->job.shared;
+
+    if (!atomic_exchange(&shared->stood_aside_taken, 1))
+        (void)snprintf(shared->stood_aside, sizeof shared->stood_aside, "%s", reason);
+}
+
 void account_note_shortage(struct account *account, struct shortage shortage)
 {
     struct shared_ledger *shared = account->job.shared;

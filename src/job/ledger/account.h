@@ -67,6 +67,7 @@ void account_raise_peaks(struct account *account, int card);
 
 void account_count(struct account *account, int card, enum ledger_counter counter, uint64_t amount);
 void account_note_loan(struct account *account, int card, uint64_t bytes);
+void account_note_stood_aside(struct account *account, const char *reason);
 void account_note_policy(struct account *account, int card, enum policy policy);
 
 /* Fills in the shortage's pid, time and holdings. */

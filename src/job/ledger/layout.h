@@ -77,6 +77,8 @@ struct shared_ledger {
     _Atomic uint64_t said; /* a bit for each line that the job prints once */
     _Atomic uint64_t live[LEDGER_SLOTS / 64];
     struct shared_peaks peaks;
+    _Atomic uint32_t stood_aside_taken; /* by the one process that writes the next field */
+    char stood_aside[160];
     _Alignas(64) _Atomic uint64_t grants; /* counts the takes made under a limit */
 
     /* A writer fills an entry of its own and then points at it, so a reader never sees half. */

@@ -126,6 +126,7 @@ struct snapshot *job_snapshot(const struct job *job)
         return snapshot;
     snapshot->pid = shared->pid;
     COPY_TEXT(snapshot->command, shared->command);
+    COPY_TEXT(snapshot->stood_aside, shared->stood_aside);
     snapshot->started_unix_ms = believable(shared->started_unix_ms);
     snapshot->elapsed_ms = believable(clock_ms(CLOCK_BOOTTIME) - shared->started_boot_ms);
     snapshot->policy = MIN(policy, POLICY_AUTO);

@@ -71,6 +71,7 @@ struct snapshot {
     uint64_t ram_limit;
     bool damaged; /* the ledger was overwritten, so the figures are missing */
     struct usage usage;
+    char stood_aside[160];         /* why the PyTorch layer first did, or empty */
     uint64_t shortages;            /* out-of-memory errors that the job was given */
     struct shortage last_shortage; /* cause is SHORTAGE_NONE if there was none */
     struct sign signs[SIGNS];

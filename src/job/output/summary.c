@@ -34,7 +34,14 @@ static void say_totals(const struct snapshot *snapshot)
     if (usage->counters[LEDGER_MIGRATED_BYTES])
         text_add(line, sizeof line, "; %s migrated",
                  size_text(usage->counters[LEDGER_MIGRATED_BYTES]).text);
+    if (usage->counters[LEDGER_STREAMED_BYTES])
+        text_add(line, sizeof line, "; %s of optimizer state streamed",
+                 size_text(usage->counters[LEDGER_STREAMED_BYTES]).text);
     say("peak: %s", line);
+    if (snapshot->stood_aside[0])
+        say("the optimizer's state was not %sstreamed: %s",
+            usage->counters[LEDGER_STREAMED_BYTES] ? "always " : "",
+            text_printable(line, sizeof line, snapshot->stood_aside));
 }
 
 static void say_processes(const struct snapshot *snapshot)

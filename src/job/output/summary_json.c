@@ -125,6 +125,10 @@ static void put_summary(FILE *out, const struct snapshot *snapshot, struct job_e
     put_switch(out, "damaged", snapshot->damaged);
     (void)fputs(",\n ", out);
     summary_put_usage(out, &snapshot->usage, false);
+    if (snapshot->stood_aside[0])
+        put_text(out, "layer_stood_aside", snapshot->stood_aside);
+    else
+        (void)fputs(", \"layer_stood_aside\": null", out);
     put_shortage(out, snapshot);
     put_cards(out, snapshot);
     put_processes(out, snapshot);

@@ -478,6 +478,14 @@ void ledger_note_policy(int card, enum policy in_effect)
     lock_drop(&lock);
 }
 
+void ledger_note_stood_aside(const char *reason)
+{
+    lock_take(&lock);
+    EACH_ACCOUNT(account)
+    account_note_stood_aside(account, reason);
+    lock_drop(&lock);
+}
+
 bool ledger_first(enum ledger_notice notice)
 {
     return first_to_say(notice);

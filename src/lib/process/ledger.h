@@ -78,6 +78,9 @@ void ledger_count(int card, enum ledger_counter counter, uint64_t amount);
 /* The best policy that works on this card, which may be less than was asked for. */
 void ledger_note_policy(int card, enum policy in_effect);
 
+/* Why the PyTorch layer left a step to PyTorch. The summary gives the job's first reason. */
+void ledger_note_stood_aside(const char *reason);
+
 /* True for the first caller in the job, and never under --quiet. */
 bool ledger_first(enum ledger_notice notice);
 

@@ -1,0 +1,20 @@
+"""The PyTorch layer: what makes a job that has spilled fast, where the library cannot.
+
+The library sees addresses, but not what a kernel will write, so it cannot overlap transfers with
+compute. This package can, for the parts of PyTorch that it knows. It is only ever an optimisation:
+wherever it stands aside, the library still carries the job. docs/streaming.md describes it.
+
+    library    the calls into liboverspill.so
+    placed     CUDA tensors in the tier of our choice
+    optimizer  streams Adam's and AdamW's state
+"""
+
+from __future__ import annotations
+
+
+def install() -> None:
+    """Called once, when torch has been imported."""
+    from . import library, optimizer
+
+    if library.is_loaded():
+        optimizer.install()

@@ -1,0 +1,14 @@
+#include "lib/cuda/hooks/layer_notes.h"
+
+#include "lib/cuda/alloc/heap.h"
+#include "lib/process/ledger.h"
+
+void overspill_note_streamed(uint64_t bytes)
+{
+    heap_count(LEDGER_STREAMED_BYTES, bytes);
+}
+
+void overspill_note_stood_aside(const char *reason)
+{
+    ledger_note_stood_aside(reason);
+}
