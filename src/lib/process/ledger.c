@@ -469,6 +469,18 @@ void ledger_count(int card, enum ledger_counter counter, uint64_t amount)
     account_count(account, card, counter, amount);
 }
 
+void ledger_note_sign(enum sign_kind kind, uint64_t value)
+{
+    EACH_ACCOUNT(account)
+    account_note_sign(account, kind, value);
+}
+
+void ledger_note_cost(int card, struct cost cost)
+{
+    EACH_ACCOUNT(account)
+    account_note_cost(account, card, cost);
+}
+
 void ledger_note_policy(int card, enum policy in_effect)
 {
     lock_take(&lock);

@@ -75,6 +75,10 @@ void ledger_card_full(int card);
 
 void ledger_count(int card, enum ledger_counter counter, uint64_t amount);
 
+/* For the hint that a failed job gets, and the figure for what spilling costs. Neither locks. */
+void ledger_note_sign(enum sign_kind kind, uint64_t value);
+void ledger_note_cost(int card, struct cost cost);
+
 /* The best policy that works on this card, which may be less than was asked for. */
 void ledger_note_policy(int card, enum policy in_effect);
 
