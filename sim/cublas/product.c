@@ -10,7 +10,7 @@ enum { TILE = 128 };
 /* A product of more multiply-adds than this costs its time, and writes zeros. */
 #define LARGEST_COMPUTED 0x1p26
 
-#define KERNEL_CALLS(X) X(read) X(write) X(zero) X(untouched) X(touch) X(flops)
+#define KERNEL_CALLS(X) X(read) X(write) X(zero) X(untouched) X(touch) X(tensor_map) X(flops)
 #define MEMBER(name) __typeof__(simgpu_##name) *name;
 static struct {
     KERNEL_CALLS(MEMBER)
@@ -48,6 +48,8 @@ static struct runs joined(struct runs runs)
 static void touch(struct simgpu_work *work, struct runs runs, int64_t rereads)
 {
     runs = joined(runs);
+    if (runs.count && runs.length)
+        sim.tensor_map(work, runs.address);
     for (int64_t i = 0; i < runs.count && runs.length; i++)
         sim.touch(work, runs.address + i * runs.pitch, runs.length * runs.element, rereads);
 }

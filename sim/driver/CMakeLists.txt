@@ -1,6 +1,6 @@
 # One set of objects is linked once for each driver version, exporting what that version has.
 set(default 13.0)
-set(versions 11.4 11.8 12.0 12.1 12.2 12.3 12.4 12.5 12.6 12.8 12.9 13.0 13.1)
+set(versions 11.4 11.8 12.0 12.1 12.2 12.3 12.4 12.5 12.6 12.8 12.9 13.0 13.1 13.5)
 set_property(GLOBAL PROPERTY SIM_DRIVERS ${versions})
 
 find_package(Python3 REQUIRED COMPONENTS Interpreter)

@@ -11,6 +11,8 @@
 #pragma GCC visibility push(default)
 #include <cuda.h>
 #include <cudaTypedefs.h>
+
+#include "driver/later.h"
 #pragma GCC visibility pop
 
 #include "driver/simgpu.h"

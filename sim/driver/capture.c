@@ -160,6 +160,20 @@ CUresult cuStreamBeginCaptureToGraph(CUstream handle, CUgraph graph_handle,
     return CUDA_SUCCESS;
 }
 
+/* The nodes are made anew, so there is never a mismatch to tell the callback of. */
+CUresult cuStreamBeginRecaptureToGraph(CUstream handle, CUstreamCaptureMode mode,
+                                       CUgraph graph_handle, CUgraphRecaptureCallback callback,
+                                       void *user)
+{
+    ENTER_STREAM(handle, stream);
+    (void)callback, (void)user;
+    struct graph *graph;
+    TRY(handle_find(graph_handle, GRAPH, &graph));
+    TRY(begin(stream, mode, graph));
+    graph_clear(graph);
+    return CUDA_SUCCESS;
+}
+
 static void leave(struct stream *stream)
 {
     free((void *)stream->capture_tail.items);

@@ -502,3 +502,17 @@ CUresult cuMemcpy3DBatchAsync_v2(size_t count, CUDA_MEMCPY3D_BATCH_OP *list,
     ENTER;
     return copy_3d_batch(count, list, NULL, flags, stream);
 }
+
+CUresult cuMemcpyWithAttributesAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes,
+                                     CUmemcpyAttributes *attributes, CUstream stream)
+{
+    ENTER;
+    return copy_batch(&to, &from, &bytes, 1, attributes, &(size_t){0}, 1, NULL, stream);
+}
+
+CUresult cuMemcpy3DWithAttributesAsync(CUDA_MEMCPY3D_BATCH_OP *op, unsigned long long flags,
+                                       CUstream stream)
+{
+    ENTER;
+    return copy_3d_batch(1, op, NULL, flags, stream);
+}

@@ -15,6 +15,35 @@ from pathlib import Path
 HEADERS = ["cuda", "cudaGL", "cudaEGL", "cudaVDPAU", "cudaProfiler"]
 TYPEDEF = re.compile(r"\*\s*PFN_(cu\w+?)_v(\d+)(_pt[ds][sz])?\)\s*\((.*?)\);", re.DOTALL)
 
+# Calls from after CUDA 13.0, which the headers may lack: name, version, per-thread twin and
+# parameters. Those with "void" are refused, so their parameters do not matter.
+LATER = [
+    ("cuFutureIncrement", "13010", "", "CUdeviceptr word, CUstream stream"),
+    ("cuGraphGetId", "13010", "", "CUgraph graph, unsigned *id"),
+    ("cuMulticastBindMem", "13010", "", "void"),
+    ("cuMulticastBindAddr", "13010", "", "void"),
+    ("cuStreamBeginCaptureToCig", "13010", "", "void"),
+    (
+        "cuMemcpyWithAttributesAsync",
+        "13020",
+        "_ptsz",
+        "CUdeviceptr to, CUdeviceptr from, size_t bytes, CUmemcpyAttributes *how, CUstream stream",
+    ),
+    (
+        "cuMemcpy3DWithAttributesAsync",
+        "13020",
+        "_ptsz",
+        "CUDA_MEMCPY3D_BATCH_OP *op, unsigned long long flags, CUstream stream",
+    ),
+    (
+        "cuStreamBeginRecaptureToGraph",
+        "13030",
+        "_ptsz",
+        "CUstream stream, CUstreamCaptureMode mode, CUgraph graph, "
+        "CUgraphRecaptureCallback callback, void *user",
+    ),
+]
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -41,7 +70,10 @@ def read_entries(include: Path) -> list[Entry]:
     """The Nth version of a call is exported as NAME_vN. Each name's newest entry comes first."""
     paths = [include / f"{header}Typedefs.h" for header in HEADERS]
     found = TYPEDEF.findall("".join(path.read_text() for path in paths if path.exists()))
-    found.append(("cuFutureIncrement", "13010", "", "CUdeviceptr word, CUstream stream"))
+    known = {(name, version) for name, version, _, _ in found}
+    for name, version, twin, params in LATER:
+        if (name, version) not in known:
+            found += [(name, version, suffix, params) for suffix in {"", twin}]
     entries = []
     for name, version, suffix, params in found:
         rank = len({v for n, v, s, _ in found if n == name and not s and int(v) <= int(version)})

@@ -44,6 +44,7 @@ struct graph *graph_create(void)
 {
     struct graph *graph = zeroed(sizeof *graph);
     graph->handle = handle_create(GRAPH, graph, NULL, NULL);
+    graph->id = (unsigned)next_serial();
     TAILQ_INIT(&graph->nodes);
     return graph;
 }
@@ -63,7 +64,7 @@ struct node *graph_add(struct graph *graph, struct op *op, const CUgraphNode *be
     return node;
 }
 
-void graph_destroy(struct graph *graph)
+void graph_clear(struct graph *graph)
 {
     for (struct node *node = TAILQ_FIRST(&graph->nodes), *next; node; node = next) {
         next = TAILQ_NEXT(node, link);
@@ -75,8 +76,25 @@ void graph_destroy(struct graph *graph)
         free((void *)node->arguments);
         free(node);
     }
+    TAILQ_INIT(&graph->nodes);
+    graph->visible_count = 0;
+}
+
+void graph_destroy(struct graph *graph)
+{
+    graph_clear(graph);
     handle_destroy(graph->handle);
     free(graph);
+}
+
+CUresult cuGraphGetId(CUgraph handle, unsigned *id)
+{
+    ENTER;
+    struct graph *graph;
+    TRY(handle_find(handle, GRAPH, &graph));
+    REQUIRE(id);
+    *id = graph->id;
+    return CUDA_SUCCESS;
 }
 
 /* While it runs, each original's mark holds the handle of its copy. */

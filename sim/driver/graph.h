@@ -17,6 +17,7 @@ struct node {
 
 struct graph {
     CUgraph handle;
+    unsigned id;
     bool embedded;
     TAILQ_HEAD(, node) nodes;
     /* Costs from simgpu_enqueue_cost are nodes that the program and any interposer never see. */
@@ -24,6 +25,7 @@ struct graph {
 };
 
 struct graph *graph_create(void);
+void graph_clear(struct graph *graph); /* Destroys its nodes. */
 void graph_destroy(struct graph *graph);
 /* Takes the op. */
 struct node *graph_add(struct graph *graph, struct op *op, const CUgraphNode *before, size_t count);

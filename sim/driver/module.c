@@ -421,6 +421,14 @@ CUresult cuFuncSetCacheConfig(CUfunction handle, CUfunc_cache preference)
     return CUDA_SUCCESS;
 }
 
+CUresult cuKernelSetCacheConfig(CUkernel handle, CUfunc_cache preference, CUdevice device)
+{
+    ENTER_FUNCTION(handle, KERNEL, function);
+    TRY(device_card(device, &device));
+    REQUIRE(preference <= CU_FUNC_CACHE_PREFER_EQUAL);
+    return CUDA_SUCCESS;
+}
+
 CUresult cuFuncLoad(CUfunction handle)
 {
     ENTER_FUNCTION(handle, FUNCTION, function);

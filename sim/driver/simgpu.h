@@ -152,7 +152,7 @@ SIMGPU_API bool simgpu_set(const char *switches);
 /* Adds one to the presented cgroup's oom_kill counter, and kills the caller with SIGKILL. */
 SIMGPU_API void simgpu_oom_kill(void);
 
-/* The entry point that only --driver 13.1 has, standing for any that is newer than a program's
+/* The entry point that --driver 13.1 adds, standing for any that is newer than a program's
  * headers. It adds 1 to the 32-bit word at a device address, in stream order:
  *     CUresult cuFutureIncrement(CUdeviceptr word, CUstream stream); */
 

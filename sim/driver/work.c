@@ -185,14 +185,13 @@ void simgpu_touch(struct simgpu_work *work, uint64_t address, uint64_t bytes, do
     touch(work, NULL, address, bytes, reread);
 }
 
-/* The driver is trusted to leave room behind what it allocates itself. */
+/* The card faults by page, so the rest of the 2 MiB that a matrix starts in is always safe. */
 void simgpu_tensor_map(struct simgpu_work *work, uint64_t base)
 {
     LOCKED;
-    const struct region *region = region_at(base);
-    uint64_t last_byte = 1;
-    if (config.switches.tma_reach && region && region->kind == MAPPING)
-        (void)reach(work, NULL, base + config.switches.tma_reach - 1, &last_byte, false);
+    uint64_t next_page = base - base % PAGE + PAGE, one_byte = 1;
+    if (page_at(base) && base + config.switches.tma_reach > next_page)
+        (void)reach(work, NULL, next_page, &one_byte, false);
 }
 
 void simgpu_flops(struct simgpu_work *work, double flops, int bits)

@@ -9,6 +9,7 @@ import random
 import struct
 import sys
 import threading
+import time
 import zlib
 from ctypes import byref, c_int, c_uint64, c_void_p
 
@@ -178,17 +179,62 @@ class Job:
     def stalled_stream(self):
         """Counts the other streams that can finish while one is held up with a slot."""
         product, held = self.product(), self.gpu.stream()
-        flag = self.gpu.create("cuMemHostAlloc", g.c_size_t(4), 3)
-        self.gpu.call("cuStreamWaitValue32_v2", held, flag, 1, 0)
+        flag = self.block(held)
         g.check(self.blas.run(product, held))
         finished = 0
         for _ in range(8):
             stream = self.gpu.stream()
             g.check(self.blas.run(dataclasses.replace(product, c=self.matrix()), stream))
             finished += any(self.gpu.cu.cuStreamQuery(stream) == 0 for _ in range(50))
-        ctypes.cast(flag, ctypes.POINTER(c_int))[0] = 1
+        flag.value = 1
         self.gpu.call("cuCtxSynchronize")
         print(finished)
+
+    def block(self, stream):
+        """Holds up the stream until the returned word is set to 1."""
+        flag = self.gpu.create("cuMemHostAlloc", g.c_size_t(4), 3)
+        self.gpu.call("cuStreamWaitValue32_v2", stream, flag, 1, 0)
+        return c_int.from_address(flag.value)
+
+    def beside_a_blocked_product(self):
+        """One stream's product holds most of the buffer, and runs only after another's has."""
+        blocked, running = self.gpu.stream(), self.gpu.stream()
+        size = 64 * MIB
+        first, second = (
+            Product(*(Matrix(self.gpu.allocate(size), g.F32, 4096, 4096) for _ in range(3)))
+            for _ in range(2)
+        )
+        g.check(self.blas.run(first, blocked))
+        self.gpu.call("cuCtxSynchronize")
+        flag = self.block(blocked)
+        g.check(self.blas.run(first, blocked))
+        g.check(self.blas.run(second, running))
+        self.gpu.call("cuStreamSynchronize", running)
+        flag.value = 1
+        self.plain()
+
+    def first_product_beside_a_blocked_stream(self):
+        """The card is full, and nothing can be evicted for the buffer until the product is done."""
+        self.gpu.allocate(2048 * MIB)
+        matrices = [Matrix(self.gpu.allocate(64 * MIB), g.F32, 4096, 4096) for _ in range(3)]
+        running, flag = self.gpu.stream(), self.block(self.gpu.stream())
+        began = time.monotonic()
+        g.check(self.blas.run(Product(*matrices), running))
+        assert time.monotonic() - began < 2, "the product stalled"
+        flag.value = 1
+        self.plain()
+
+    def small_beside_large(self):
+        """An output of 113 KiB follows inputs that ever more nearly fill the buffer's 32 MiB."""
+        side, c = 170, self.matrix(170, 170)
+        a, b = (self.gpu.allocate(18 * MIB) for _ in range(2))
+        for k in range(24560, 24592, 4):
+            self.run(Product(Matrix(a, g.F32, side, k), Matrix(b, g.F32, k, side), c))
+
+    def at_the_very_end(self):
+        """The output is the last thing in the last allocation."""
+        a, b = self.matrix(8, 8), self.matrix(8, 8)
+        self.run(Product(a, b, Matrix(self.gpu.allocate(64 * MIB) + 64 * MIB - 256, g.F32, 8, 8)))
 
     def threads(self, count=10):
         products = [self.product(beta=0.5) for _ in range(count)]

@@ -22,3 +22,12 @@ class Clock(support.StageTest):
         spilled = float(self.overspill(command, policy="spill", sim=sim).stdout.split()[0])
         self.assertAlmostEqual(in_vram / 8.5, 1, delta=0.05)
         self.assertAlmostEqual(spilled / 411, 1, delta=0.05)
+
+
+@harness.simulator_only
+class Reach(support.StageTest):
+    def test_a_product_may_reach_past_a_small_matrix(self):
+        command = support.job("at_the_very_end")
+        self.alone(command)
+        result = harness.alone(*command, sim=["--set", "tma-reach=128K"], cwd=harness.ROOT)
+        self.assertRegex(result.stderr, "broken rule: .* not mapped")
