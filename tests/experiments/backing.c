@@ -33,7 +33,7 @@ SCENARIO(backing)
     uint32_t seed = 7, wrong;
     size_t granularity = 0;
 
-    if (*words)
+    if (next_is("denied"))
         deny_numa_calls();
     gpu_start(0);
     CUmemAllocationProp properties = vmm_properties(place);

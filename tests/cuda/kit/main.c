@@ -70,6 +70,8 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < scenario_count; i++) {
         if (is(name, scenarios[i].name)) {
             scenarios[i].run();
+            if (*words)
+                FAIL("%s does not take the word %s", name, *words);
             if (injected && !simulator_stats().injected_failures)
                 FAIL("no injected failure fired");
             return 0;

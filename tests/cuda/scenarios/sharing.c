@@ -1,6 +1,7 @@
 /* Memory that another process, another card or NCCL can reach. Runs under --vram 64M. */
 #include <dirent.h>
 #include <signal.h>
+#include <sys/wait.h>
 
 #include "scenarios.h"
 
@@ -163,6 +164,36 @@ SCENARIO(ipc_stale)
     EXPECT(cuIpcOpenMemHandle(&at, own.handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS));
     EXPECT(cuIpcCloseMemHandle(own.buffer.at));
     buffer_free(&own.buffer);
+}
+
+/* The exporter is stopped, as by Ctrl-Z or a debugger. Opening its handle may fail, but not hang,
+ * and works once the exporter goes on. */
+SCENARIO(ipc_stopped)
+{
+    struct offer offer;
+    pid_t child;
+    int socket = child_split(&child), status;
+
+    gpu_start(0);
+    if (!child) {
+        offer = offer_of(buffer_new(96 * MIB));
+        message_send(socket, &offer, sizeof offer, -1);
+        child_meet(socket);
+        return;
+    }
+    message_receive(socket, &offer, sizeof offer);
+    EXPECT(kill(child, SIGSTOP) == 0 && waitpid(child, &status, WUNTRACED) == child);
+    double began = seconds_now();
+    CUresult result =
+        cuIpcOpenMemHandle(&offer.buffer.at, offer.handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS);
+    EXPECT(kill(child, SIGCONT) == 0);
+    EXPECT(seconds_now() - began < 20);
+    if (result != CUDA_SUCCESS)
+        CU(cuIpcOpenMemHandle(&offer.buffer.at, offer.handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS));
+    buffer_check(&offer.buffer);
+    CU(cuIpcCloseMemHandle(offer.buffer.at));
+    child_meet(socket);
+    EXPECT_EQ(child_wait(child), 0);
 }
 
 /* export_handle BALLAST: shares a handle as a descriptor, as expandable_segments and NCCL do. */
