@@ -1,6 +1,7 @@
 /* handle.c: libcublas's handles and their settings. */
 #include "cublas/handle.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 cublasStatus_t cublasCreate_v2(cublasHandle_t *handle)
@@ -38,3 +39,15 @@ ON_HANDLE(cublasSetMathMode, handle->math_mode = mode, cublasMath_t mode)
 ON_HANDLE(cublasGetMathMode, *mode = handle->math_mode, cublasMath_t *mode)
 ON_HANDLE(cublasSetWorkspace_v2, (void)workspace; (void)bytes, void *workspace, size_t bytes)
 /* clang-format on */
+
+const char *cublasGetStatusString(cublasStatus_t status)
+{
+    return status == CUBLAS_STATUS_SUCCESS ? "success" : "the simulated cuBLAS failed";
+}
+
+/* llama.cpp does not load without this, and calls it for few models. */
+__attribute__((visibility("default"))) cublasStatus_t cublasStrsmBatched(void)
+{
+    (void)fputs("simgpu: cublasStrsmBatched is not simulated\n", stderr);
+    return CUBLAS_STATUS_NOT_SUPPORTED;
+}

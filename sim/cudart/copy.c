@@ -86,6 +86,28 @@ cudaError_t cudaMemcpyPeerAsync(void *to, int to_device, const void *from, int f
         copy_peer((CUdeviceptr)to, to_device, (CUdeviceptr)from, from_device, bytes, stream));
 }
 
+static CUresult copy_peer_3d(const struct cudaMemcpy3DPeerParms *box, CUstream stream)
+{
+    if (box->srcArray || box->dstArray)
+        return CUDA_ERROR_NOT_SUPPORTED;
+#define SIDE(s)                                                                                  \
+    .s##MemoryType = CU_MEMORYTYPE_DEVICE, .s##Device = (CUdeviceptr)box->s##Ptr.ptr,            \
+    .s##Pitch = box->s##Ptr.pitch, .s##Height = box->s##Ptr.ysize, .s##XInBytes = box->s##Pos.x, \
+    .s##Y = box->s##Pos.y, .s##Z = box->s##Pos.z
+    CUDA_MEMCPY3D_PEER same = {SIDE(src), SIDE(dst), .WidthInBytes = box->extent.width,
+                               .Height = box->extent.height, .Depth = box->extent.depth};
+#undef SIDE
+    CUresult rc = runtime_primary(box->srcDevice, &same.srcContext);
+    if (!rc)
+        rc = runtime_primary(box->dstDevice, &same.dstContext);
+    return rc ? rc : CU(cuMemcpy3DPeerAsync, &same, stream);
+}
+
+cudaError_t cudaMemcpy3DPeerAsync(const struct cudaMemcpy3DPeerParms *box, cudaStream_t stream)
+{
+    IN_CONTEXT(copy_peer_3d(box, stream));
+}
+
 cudaError_t cudaMemset(void *to, int value, size_t bytes)
 {
     IN_CONTEXT(bytes ? CU(cuMemsetD8, (CUdeviceptr)to, value, bytes) : CUDA_SUCCESS);

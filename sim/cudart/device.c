@@ -75,6 +75,7 @@ cudaError_t cudaRuntimeGetVersion(int *version)
     return cudaSuccess;
 }
 
+#if CUDART_VERSION >= 12000
 cudaError_t cudaGetDriverEntryPointByVersion(const char *symbol, void **function, unsigned version,
                                              unsigned long long flags,
                                              enum cudaDriverEntryPointQueryResult *found)
@@ -87,6 +88,27 @@ cudaError_t cudaGetDriverEntryPointByVersion(const char *symbol, void **function
         version = offered;
     WITHOUT_CONTEXT(driver.get_proc_address(symbol, function, version, flags,
                                             (CUdriverProcAddressQueryResult *)found));
+}
+
+#endif
+
+#if CUDART_VERSION / 1000 == 12
+/* This asks for the runtime's own version, which may be a later minor one than the driver's. */
+cudaError_t cudaGetDriverEntryPoint(const char *symbol, void **function, unsigned long long flags,
+                                    enum cudaDriverEntryPointQueryResult *found)
+{
+    int offered;
+    cudaDriverGetVersion(&offered);
+    return cudaGetDriverEntryPointByVersion(
+        symbol, function, offered < CUDART_VERSION ? offered : CUDART_VERSION, flags, found);
+}
+#endif
+
+cudaError_t cudaSetDeviceFlags(unsigned flags)
+{
+    int device;
+    cudaError_t error = cudaGetDevice(&device);
+    return error ? error : runtime_result(CU(cuDevicePrimaryCtxSetFlags, device, flags));
 }
 
 cudaError_t cudaDeviceSynchronize(void)
@@ -126,6 +148,18 @@ cudaError_t cudaDeviceEnablePeerAccess(int peer, unsigned flags)
     IN_CONTEXT(enable_peer(peer, flags));
 }
 
+static CUresult disable_peer(int peer)
+{
+    CUcontext context;
+    CUresult rc = runtime_primary(peer, &context);
+    return rc ? rc : CU(cuCtxDisablePeerAccess, context);
+}
+
+cudaError_t cudaDeviceDisablePeerAccess(int peer)
+{
+    IN_CONTEXT(disable_peer(peer));
+}
+
 /* An attribute that is newer than the driver reads as 0. */
 static int attribute(int device, CUdevice_attribute which)
 {
@@ -136,11 +170,10 @@ static int attribute(int device, CUdevice_attribute which)
 static CUresult describe(struct cudaDeviceProp *out, int device)
 {
 #define GET(name) attribute(device, CU_DEVICE_ATTRIBUTE_##name)
-    *out = (struct cudaDeviceProp){
-        .major = GET(COMPUTE_CAPABILITY_MAJOR),
-        .minor = GET(COMPUTE_CAPABILITY_MINOR),
-        .multiProcessorCount = GET(MULTIPROCESSOR_COUNT),
-        .warpSize = GET(WARP_SIZE),
+    *out = (struct cudaDeviceProp)
+    {
+        .major = GET(COMPUTE_CAPABILITY_MAJOR), .minor = GET(COMPUTE_CAPABILITY_MINOR),
+        .multiProcessorCount = GET(MULTIPROCESSOR_COUNT), .warpSize = GET(WARP_SIZE),
         .maxThreadsPerBlock = GET(MAX_THREADS_PER_BLOCK),
         .maxThreadsDim = {GET(MAX_BLOCK_DIM_X), GET(MAX_BLOCK_DIM_Y), GET(MAX_BLOCK_DIM_Z)},
         .maxGridSize = {GET(MAX_GRID_DIM_X), GET(MAX_GRID_DIM_Y), GET(MAX_GRID_DIM_Z)},
@@ -152,25 +185,20 @@ static CUresult describe(struct cudaDeviceProp *out, int device)
         .sharedMemPerBlockOptin = GET(MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
         .sharedMemPerMultiprocessor = GET(MAX_SHARED_MEMORY_PER_MULTIPROCESSOR),
         .reservedSharedMemPerBlock = GET(RESERVED_SHARED_MEMORY_PER_BLOCK),
-        .totalConstMem = GET(TOTAL_CONSTANT_MEMORY),
-        .memPitch = GET(MAX_PITCH),
-        .textureAlignment = GET(TEXTURE_ALIGNMENT),
-        .l2CacheSize = GET(L2_CACHE_SIZE),
-        .memoryBusWidth = GET(GLOBAL_MEMORY_BUS_WIDTH),
-        .pciDomainID = GET(PCI_DOMAIN_ID),
-        .pciBusID = GET(PCI_BUS_ID),
-        .pciDeviceID = GET(PCI_DEVICE_ID),
-        .integrated = GET(INTEGRATED),
-        .canMapHostMemory = GET(CAN_MAP_HOST_MEMORY),
-        .concurrentKernels = GET(CONCURRENT_KERNELS),
-        .asyncEngineCount = GET(ASYNC_ENGINE_COUNT),
-        .unifiedAddressing = GET(UNIFIED_ADDRESSING),
-        .managedMemory = GET(MANAGED_MEMORY),
+        .totalConstMem = GET(TOTAL_CONSTANT_MEMORY), .memPitch = GET(MAX_PITCH),
+        .textureAlignment = GET(TEXTURE_ALIGNMENT), .l2CacheSize = GET(L2_CACHE_SIZE),
+        .memoryBusWidth = GET(GLOBAL_MEMORY_BUS_WIDTH), .pciDomainID = GET(PCI_DOMAIN_ID),
+        .pciBusID = GET(PCI_BUS_ID), .pciDeviceID = GET(PCI_DEVICE_ID),
+        .integrated = GET(INTEGRATED), .canMapHostMemory = GET(CAN_MAP_HOST_MEMORY),
+        .concurrentKernels = GET(CONCURRENT_KERNELS), .asyncEngineCount = GET(ASYNC_ENGINE_COUNT),
+        .unifiedAddressing = GET(UNIFIED_ADDRESSING), .managedMemory = GET(MANAGED_MEMORY),
         .streamPrioritiesSupported = GET(STREAM_PRIORITIES_SUPPORTED),
         .cooperativeLaunch = GET(COOPERATIVE_LAUNCH),
+#if CUDART_VERSION >= 12000
         .hostRegisterSupported = GET(HOST_REGISTER_SUPPORTED),
         .memoryPoolsSupported = GET(MEMORY_POOLS_SUPPORTED),
         .ipcEventSupported = GET(IPC_EVENT_SUPPORTED),
+#endif
     };
 #undef GET
     CUresult rc = CU(cuDeviceGetName, out->name, sizeof out->name, device);

@@ -9,12 +9,33 @@
 struct driver driver;
 static CUresult status = CUDA_ERROR_NO_DEVICE;
 
+#if SIM_CUDA_MAJOR == 11
+/* CUDA 11 knows only the first form of cuGetProcAddress, which has no status. */
+static CUresult (*first_form)(const char *, void **, int, cuuint64_t);
+
+static CUresult through_first_form(const char *name, void **function, int version, cuuint64_t flags,
+                                   CUdriverProcAddressQueryResult *found)
+{
+    (void)found;
+    return first_form(name, function, version, flags);
+}
+
+static PFN_cuGetProcAddress_v12000 find_lookup(void *library)
+{
+    first_form = dlsym(library, "cuGetProcAddress");
+    return first_form ? through_first_form : NULL;
+}
+#else
+static PFN_cuGetProcAddress_v12000 find_lookup(void *library)
+{
+    return (PFN_cuGetProcAddress_v12000)dlsym(library, "cuGetProcAddress_v2");
+}
+#endif
+
 static void load(void)
 {
     void *library = dlopen("libcuda.so.1", RTLD_NOW);
-    if (!library)
-        return;
-    driver.get_proc_address = (PFN_cuGetProcAddress_v12000)dlsym(library, "cuGetProcAddress_v2");
+    driver.get_proc_address = library ? find_lookup(library) : NULL;
     if (!driver.get_proc_address)
         return;
 #define RESOLVE(name, version) \

@@ -25,9 +25,13 @@
     X(cuCtxGetDevice, 2000)                              \
     X(cuCtxSynchronize, 2000)                            \
     X(cuCtxEnablePeerAccess, 4000)                       \
+    X(cuCtxDisablePeerAccess, 4000)                      \
+    X(cuDevicePrimaryCtxSetFlags, 11000)                 \
     X(cuCtxGetStreamPriorityRange, 5050)                 \
     X(cuMemGetInfo, 3020)                                \
     X(cuMemAlloc, 3020)                                  \
+    X(cuMemAllocManaged, 6000)                           \
+    X(cuMemPrefetchAsync, 8000)                          \
     X(cuMemFree, 3020)                                   \
     X(cuMemAllocAsync, 11020)                            \
     X(cuMemFreeAsync, 11020)                             \
@@ -54,6 +58,7 @@
     X(cuMemcpyDtoHAsync, 3020)                           \
     X(cuMemcpyDtoDAsync, 3020)                           \
     X(cuMemcpy2DAsync, 3020)                             \
+    X(cuMemcpy3DPeerAsync, 4000)                         \
     X(cuMemcpyPeerAsync, 4000)                           \
     X(cuMemsetD8, 3020)                                  \
     X(cuMemsetD8Async, 3020)                             \
@@ -79,6 +84,7 @@
     X(cuThreadExchangeStreamCaptureMode, 10010)          \
     X(cuGraphGetNodes, 10000)                            \
     X(cuGraphInstantiateWithFlags, 11040)                \
+    X(cuGraphExecUpdate, 12000)                          \
     X(cuGraphLaunch, 10000)                              \
     X(cuGraphDestroy, 10000)                             \
     X(cuGraphExecDestroy, 10000)                         \

@@ -16,6 +16,7 @@ cudaError_t cudaStreamIsCapturing(cudaStream_t stream, enum cudaStreamCaptureSta
     IN_CONTEXT(CU(cuStreamIsCapturing, stream, (CUstreamCaptureStatus *)status));
 }
 
+#if CUDART_VERSION >= 13000
 cudaError_t cudaStreamGetCaptureInfo(cudaStream_t stream, enum cudaStreamCaptureStatus *status,
                                      unsigned long long *id, cudaGraph_t *graph,
                                      const cudaGraphNode_t **dependencies,
@@ -26,6 +27,15 @@ cudaError_t cudaStreamGetCaptureInfo(cudaStream_t stream, enum cudaStreamCapture
     IN_CONTEXT(CU(cuStreamGetCaptureInfo, stream, (CUstreamCaptureStatus *)status, (cuuint64_t *)id,
                   graph, dependencies, count));
 }
+#else
+cudaError_t cudaStreamGetCaptureInfo_v2(cudaStream_t stream, enum cudaStreamCaptureStatus *status,
+                                        unsigned long long *id, cudaGraph_t *graph,
+                                        const cudaGraphNode_t **dependencies, size_t *count)
+{
+    IN_CONTEXT(CU(cuStreamGetCaptureInfo, stream, (CUstreamCaptureStatus *)status, (cuuint64_t *)id,
+                  graph, dependencies, count));
+}
+#endif
 
 cudaError_t cudaThreadExchangeStreamCaptureMode(enum cudaStreamCaptureMode *mode)
 {
@@ -57,3 +67,32 @@ cudaError_t cudaGraphExecDestroy(cudaGraphExec_t graph)
 {
     IN_CONTEXT(CU(cuGraphExecDestroy, graph));
 }
+
+#if CUDART_VERSION >= 12000
+cudaError_t cudaGraphInstantiate(cudaGraphExec_t *out, cudaGraph_t graph, unsigned long long flags)
+{
+    return cudaGraphInstantiateWithFlags(out, graph, flags);
+}
+
+cudaError_t cudaGraphExecUpdate(cudaGraphExec_t instance, cudaGraph_t graph,
+                                cudaGraphExecUpdateResultInfo *result)
+{
+    IN_CONTEXT(CU(cuGraphExecUpdate, instance, graph, (CUgraphExecUpdateResultInfo *)result));
+}
+#else
+cudaError_t cudaGraphInstantiate(cudaGraphExec_t *out, cudaGraph_t graph, cudaGraphNode_t *culprit,
+                                 char *log, size_t log_bytes)
+{
+    if (culprit)
+        *culprit = NULL;
+    if (log && log_bytes)
+        *log = '\0';
+    return cudaGraphInstantiateWithFlags(out, graph, 0);
+}
+
+cudaError_t cudaStreamGetCaptureInfo(cudaStream_t stream, enum cudaStreamCaptureStatus *status,
+                                     unsigned long long *id)
+{
+    return cudaStreamGetCaptureInfo_v2(stream, status, id, NULL, NULL, NULL);
+}
+#endif

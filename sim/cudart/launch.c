@@ -135,6 +135,7 @@ cudaError_t __cudaPopCallConfiguration(dim3 *grid, dim3 *block, size_t *shared,
     return cudaSuccess;
 }
 
+#if CUDART_VERSION >= 13000
 /* The caller keeps this handle for good, so it must not depend on a load that may fail. */
 cudaError_t __cudaGetKernel(cudaKernel_t *out, const void *host_function)
 {
@@ -147,5 +148,6 @@ cudaError_t __cudaLaunchKernel(cudaKernel_t kernel, dim3 grid, dim3 block, void 
 {
     return cudaLaunchKernel(kernel, grid, block, arguments, shared, stream);
 }
+#endif
 
 #pragma GCC visibility pop

@@ -20,6 +20,26 @@ cudaError_t cudaMallocAsync(void **out, size_t bytes, cudaStream_t stream)
     IN_CONTEXT(bytes ? CU(cuMemAllocAsync, (CUdeviceptr *)out, bytes, stream) : CUDA_SUCCESS);
 }
 
+cudaError_t cudaMallocManaged(void **out, size_t bytes, unsigned flags)
+{
+    IN_CONTEXT(CU(cuMemAllocManaged, (CUdeviceptr *)out, bytes, flags));
+}
+
+#if CUDART_VERSION >= 13000
+cudaError_t cudaMemPrefetchAsync(const void *pointer, size_t bytes, struct cudaMemLocation to,
+                                 unsigned flags, cudaStream_t stream)
+{
+    int device = to.type == cudaMemLocationTypeDevice ? to.id : CU_DEVICE_CPU;
+    IN_CONTEXT(flags ? CUDA_ERROR_INVALID_VALUE
+                     : CU(cuMemPrefetchAsync, (CUdeviceptr)pointer, bytes, device, stream));
+}
+#else
+cudaError_t cudaMemPrefetchAsync(const void *pointer, size_t bytes, int device, cudaStream_t stream)
+{
+    IN_CONTEXT(CU(cuMemPrefetchAsync, (CUdeviceptr)pointer, bytes, device, stream));
+}
+#endif
+
 cudaError_t cudaFree(void *pointer)
 {
     IN_CONTEXT(pointer ? CU(cuMemFree, (CUdeviceptr)pointer) : CUDA_SUCCESS);
@@ -33,6 +53,11 @@ cudaError_t cudaFreeAsync(void *pointer, cudaStream_t stream)
 cudaError_t cudaHostAlloc(void **out, size_t bytes, unsigned flags)
 {
     IN_CONTEXT(CU(cuMemHostAlloc, out, bytes, flags));
+}
+
+cudaError_t cudaMallocHost(void **out, size_t bytes)
+{
+    return cudaHostAlloc(out, bytes, cudaHostAllocDefault);
 }
 
 cudaError_t cudaFreeHost(void *pointer)

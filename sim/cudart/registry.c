@@ -153,6 +153,11 @@ void __cudaRegisterFatBinaryEnd(void **binary)
 {
 }
 
+char __cudaInitModule(void **binary)
+{
+    return 1;
+}
+
 void __cudaUnregisterFatBinary(void **binary)
 {
 }

@@ -8,6 +8,11 @@ cudaError_t cudaStreamCreateWithPriority(cudaStream_t *out, unsigned flags, int 
     IN_CONTEXT(CU(cuStreamCreateWithPriority, out, flags, priority));
 }
 
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t *out, unsigned flags)
+{
+    return cudaStreamCreateWithPriority(out, flags, 0);
+}
+
 cudaError_t cudaStreamCreate(cudaStream_t *out)
 {
     return cudaStreamCreateWithPriority(out, cudaStreamDefault, 0);

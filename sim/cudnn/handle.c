@@ -3,7 +3,8 @@
 
 #include <stdlib.h>
 
-enum { MAJOR = 9, MINOR = 20 };
+/* PyTorch refuses a cuDNN that is older than the one it was built with. */
+enum { MAJOR = CUDNN_MAJOR, MINOR = MAJOR > 8 ? 99 : 9 };
 
 enum status handle_launch(const struct handle *handle, struct stand_in *kernel,
                           const void *const *pointers, size_t count)
@@ -33,12 +34,12 @@ CUDNN_API enum status cudnnGetStream(const struct handle *handle, CUstream *stre
 
 CUDNN_API size_t cudnnGetVersion(void)
 {
-    return MAJOR * 10000 + MINOR * 100;
+    return MAJOR * (MAJOR > 8 ? 10000 : 1000) + MINOR * 100;
 }
 
 CUDNN_API size_t cudnnGetCudartVersion(void)
 {
-    return CUDA_VERSION;
+    return MAJOR > 8 ? CUDA_VERSION : 11080;
 }
 
 CUDNN_API enum status cudnnGetProperty(int which, int *value)

@@ -1,4 +1,4 @@
-/* handle.h: what the files of the cuDNN stand-in share. The numbers here and in them are cuDNN 9's:
+/* handle.h: what the files of the cuDNN stand-in share. The numbers here and in them are cuDNN's:
  * its headers come only with its libraries, which are too large to install for that. */
 #pragma once
 
@@ -8,10 +8,10 @@
 
 enum status {
     SUCCESS = 0,
-    NOT_INITIALIZED = 1001,
-    BAD_PARAM = 2000,
-    HOST_ALLOCATION_FAILED = 4003,
-    EXECUTION_FAILED = 5000,
+    NOT_INITIALIZED = CUDNN_MAJOR > 8 ? 1001 : 1,
+    BAD_PARAM = CUDNN_MAJOR > 8 ? 2000 : 3,
+    HOST_ALLOCATION_FAILED = CUDNN_MAJOR > 8 ? 4003 : 2,
+    EXECUTION_FAILED = CUDNN_MAJOR > 8 ? 5000 : 8,
 };
 
 struct handle {

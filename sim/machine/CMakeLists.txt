@@ -7,7 +7,7 @@ add_library(simstate STATIC machine.c settings.c)
 target_include_directories(simstate PUBLIC ${PROJECT_SOURCE_DIR}/sim ${CMAKE_CURRENT_BINARY_DIR})
 
 # Preloaded into every program under simgpu, so it is never sanitized.
-add_library(simmachine SHARED present.c sockets.c machine.c)
+add_library(simmachine SHARED device_file.c present.c sockets.c machine.c)
 set_target_properties(simmachine PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/sim)
 target_include_directories(simmachine PRIVATE ${PROJECT_SOURCE_DIR}/sim)
 target_compile_options(simmachine PRIVATE -fno-sanitize=all -U_FORTIFY_SOURCE)

@@ -119,6 +119,7 @@ def make_environment(folder: Path, layers: Sequence[Path]) -> Path:
     site = Path(sysconfig.get_path("purelib", "venv", {"base": str(folder)}))
     # Modules are compiled as they are first imported: compiling them all would take minutes.
     start = ["import sys; sys.dont_write_bytecode = False", "import calm_exit"]
+    start += [path.read_text().strip() for each in layers for path in each.glob("*.pth")]
     lines = [*layers, HERE, *start]
     (site / "overspill-torch.pth").write_text("".join(f"{line}\n" for line in lines))
     for name in TOOLS:

@@ -67,7 +67,7 @@ def layouts(cuobjdump: str, fat_binary: memoryview) -> list[str]:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "all.fatbin").write_bytes(fat_binary)
         # This fails for the binaries that are built for other cards alone.
-        extract = [cuobjdump, "--extract-elf", ARCHITECTURE, "all.fatbin"]
+        extract = [cuobjdump, "-arch", ARCHITECTURE, "--extract-elf", "all", "all.fatbin"]
         subprocess.run(extract, cwd=folder, capture_output=True, check=False)
         for cubin in Path(folder).glob("*.cubin"):
             drop_machine_code(cubin)
@@ -83,6 +83,8 @@ def main(cuobjdump: str, *libraries: str) -> None:
         for library in libraries:
             jobs = [pool.submit(layouts, cuobjdump, each) for each in fat_binaries(Path(library))]
             lines = sorted({line for job in jobs for line in job.result()})
+            if jobs and not lines:
+                sys.exit(f"{library}: cuobjdump found no kernel for {ARCHITECTURE}")
             Path(f"{library}.kernels").write_text("\n".join(["", *lines, ""]))
 
 

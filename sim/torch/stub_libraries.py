@@ -16,7 +16,6 @@ from pathlib import Path
 
 # Each library's name, and the start of its functions' names.
 STUBBED = {
-    "libcufft": "cufft",
     "libcufile": "cuFile",
     "libcupti": "cupti",
     "libcurand": "curand",
@@ -28,7 +27,7 @@ STUBBED = {
     "libnvToolsExt": "nvtx",
 }
 # The stand-ins implement only part of these; libmissing.so has every one of their functions.
-PARTLY_IMPLEMENTED = "cublas|cudnn|nccl|(__)?cuda[A-Z]"
+PARTLY_IMPLEMENTED = "cublas|cudnn|cufft|nccl|(__)?cuda[A-Z]"
 
 PRELUDE = """#include <stdio.h>
 static long missing(const char *name)
@@ -59,6 +58,9 @@ def main(folder: Path) -> None:
 
     def starting(pattern: str) -> list[str]:
         return sorted(name for name in versions if re.match(pattern, name))
+
+    for earlier in folder.glob("libcu*.so.*"):
+        earlier.unlink()  # It would hide a stand-in that has been written since.
 
     # The loader searches breadth first. As a dependency of the stubs, libmissing.so comes after
     # the stand-ins, and so supplies only what they lack.
