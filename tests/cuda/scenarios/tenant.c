@@ -9,6 +9,7 @@
  *     carry_on         ends both
  *     check            checks all that it holds
  *     fork             leaves a child that only sleeps, and answers with its pid
+ *     time             microseconds that one pass over all that it holds takes on the GPU
  *     free             MiB that the driver calls free
  *     spilled, moves   MiB that it has in RAM, and unmaps so far. These make no CUDA call */
 #include <poll.h>
@@ -17,7 +18,7 @@
 
 enum { PIECE = 64 << 20, STEP_MS = 20 };
 
-static struct buffer held[256], word;
+static struct buffer held[2048], word;
 static size_t held_count;
 static CUstream stream, capturing;
 static struct latch latch;
@@ -51,13 +52,35 @@ static CUresult hold(size_t bytes)
     return CUDA_SUCCESS;
 }
 
+static void read_all(void)
+{
+    for (size_t i = 0; i < held_count; i++)
+        CU(launch_read(held[i].at, PIECE, stream));
+}
+
+static size_t time_a_pass(void)
+{
+    CUevent marks[2];
+    float milliseconds;
+
+    for (int i = 0; i < 2; i++)
+        CU(cuEventCreate(&marks[i], 0));
+    CU(cuEventRecord(marks[0], stream));
+    read_all();
+    CU(cuEventRecord(marks[1], stream));
+    CU(cuEventSynchronize(marks[1]));
+    CU(cuEventElapsedTime(&milliseconds, marks[0], marks[1]));
+    for (int i = 0; i < 2; i++)
+        CU(cuEventDestroy(marks[i]));
+    return (size_t)(milliseconds * 1000);
+}
+
 /* The step ends with a write in flight, which a move on another process's behalf must not lose. */
 static void step(void)
 {
     static size_t steps;
 
-    for (size_t i = 0; i < held_count; i++)
-        CU(launch_read(held[i].at, PIECE, stream));
+    read_all();
     CU(cuStreamSynchronize(stream));
     if (held_count > 1 && ++steps % 4 == 0) {
         size_t i = steps / 4 % held_count;
@@ -126,6 +149,8 @@ static size_t obey(const char *command, size_t number)
         return cuStreamBeginCapture(capturing = gpu_stream(), CU_STREAM_CAPTURE_MODE_GLOBAL);
     if (is(command, "fork"))
         return leave_child();
+    if (is(command, "time"))
+        return time_a_pass();
     if (is(command, "free"))
         return gpu_free_bytes() / MIB;
     if (is(command, "spilled"))

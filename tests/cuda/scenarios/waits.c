@@ -47,7 +47,7 @@ SCENARIO(reuse_beside_blocked_free)
 }
 
 /* allocate_beside_blocked_free ordered|hopeless: what the stuck free would give back is needed to
- * stay in VRAM, or would not be enough for the request anyway. */
+ * stay in VRAM, or would not be enough for the request anyway. Runs under --ram 6G. */
 SCENARIO(allocate_beside_blocked_free)
 {
     bool hopeless = is(next_choice("ordered hopeless"), "hopeless");
@@ -56,12 +56,14 @@ SCENARIO(allocate_beside_blocked_free)
     gpu_start(0);
     CUstream stuck = gpu_stream(), running = gpu_stream();
     struct buffer in_vram = buffer_new(40 * MIB);
+    if (hopeless)
+        buffer_new(256 * MIB);
     CUdeviceptr spilled = hopeless ? ordered(80 * MIB, stuck) : 0;
     struct latch latch = gpu_block(stuck);
     CU(cuMemFreeAsync(hopeless ? spilled : in_vram.at, stuck));
 
     if (hopeless)
-        PROMPTLY(CU_GIVES(cuMemAlloc(&at, (size_t)1 << 40), CUDA_ERROR_OUT_OF_MEMORY));
+        PROMPTLY(CU_GIVES(cuMemAlloc(&at, 6144 * MIB), CUDA_ERROR_OUT_OF_MEMORY));
     else
         PROMPTLY(ordered(56 * MIB, running));
     finish(latch);
@@ -72,12 +74,12 @@ SCENARIO(ordered_free_beside_blocked_stream)
 {
     gpu_start(0);
     CUstream running = gpu_stream();
-    CUdeviceptr at = ordered(96 * MIB, running);
+    CUdeviceptr at = ordered(700 * MIB, running);
     struct latch latch = gpu_block(gpu_stream());
 
     CU(cuMemFreeAsync(at, running));
     PROMPTLY(CU(cuStreamSynchronize(running)));
-    PROMPTLY(CU(cuMemFreeAsync(ordered(112 * MIB, running), running)));
+    PROMPTLY(CU(cuMemFreeAsync(ordered(800 * MIB, running), running)));
     PROMPTLY(CU(cuStreamSynchronize(running)));
     finish(latch);
 }
@@ -174,7 +176,7 @@ SCENARIO(after_captured_free)
     gpu_start(0);
     CUstream stream = gpu_stream();
     CU(cuDeviceGetDefaultMemPool(&pool, gpu_current()));
-    capture_nothing(stream, buffer_new(96 * MIB).at);
+    capture_nothing(stream, buffer_new(32 * MIB).at);
     struct latch latch = gpu_block(gpu_stream());
     if (trim)
         PROMPTLY(CU(cuMemPoolTrimTo(pool, 0)));
