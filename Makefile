@@ -22,7 +22,7 @@ test: all
 	@cd $(BUILD) && ctest --parallel $(JOBS) --output-on-failure $(CTEST)
 
 gpu-check: all
-	@python3 -m tests.gpu_check
+	@python3 -m tools.gpu_check
 
 torch: all
 	@scripts/install-torch $(TORCH)

@@ -16,7 +16,9 @@ include(libraries.cmake)
 # Libraries outside the system's folders, such as conda's, must still be found once installed.
 set_target_properties(overspill PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS overspill DESTINATION ${programs})
-install(TARGETS overspill_library overspill_selftest DESTINATION ${data}/libexec/overspill)
+install(TARGETS overspill_library overspill_selftest overspill_check
+        DESTINATION ${data}/libexec/overspill)
+install(FILES ${PROJECT_SOURCE_DIR}/src/check/train.py DESTINATION ${data}/libexec/overspill)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/lib/vulkan DESTINATION ${data}/libexec/overspill)
 include(platforms.cmake)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/python/layer/ DESTINATION ${data}/libexec/overspill/python

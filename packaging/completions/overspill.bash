@@ -57,7 +57,7 @@ _overspill() {
     elif [[ $current == -* ]]; then
         case $subcommand in
         run) options="$run --version" ;;
-        doctor) options='--json --gpu --timeout' ;;
+        doctor) options='--json --gpu --timeout --full --output' ;;
         explain) options=--json ;;
         top) options='--once --json' ;;
         report) options=--output ;;

@@ -61,6 +61,8 @@ complete -c overspill -n '__overspill_in run; or __overspill_job >/dev/null' -a 
 complete -c overspill -n '__overspill_in doctor; or __overspill_in explain; or __overspill_in top' -l json -d 'Print JSON'
 complete -c overspill -n '__overspill_in doctor' -l gpu -x -a auto -d 'Test only these cards'
 complete -c overspill -n '__overspill_in doctor' -l timeout -x -d 'Seconds to wait for the driver'
+complete -c overspill -n '__overspill_in doctor' -l full -d 'Check everything, and write a report'
+complete -c overspill -n '__overspill_in doctor' -s o -l output -r -F -d 'The report to write'
 complete -c overspill -n '__overspill_in top' -l once -d 'Print once and exit'
 complete -c overspill -n '__overspill_in explain; or __overspill_in report' -F
 complete -c overspill -n '__overspill_in report' -s o -l output -r -F -d 'The page to write'

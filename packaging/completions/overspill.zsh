@@ -42,7 +42,9 @@ case $subcommand in
     ;;
   doctor)
     _arguments $help '--json[print JSON]' '--gpu=[test only these cards]:cards:(auto)' \
-      '--timeout=[how long to wait for the driver]:seconds:'
+      '--timeout=[how long to wait for the driver]:seconds:' \
+      '--full[check everything, and write a report]' \
+      '(-o --output)'{-o+,--output=}'[the report to write]:file:_files'
     ;;
   explain)
     _arguments $help '--json[print JSON]' ':log:_files'

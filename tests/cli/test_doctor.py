@@ -77,6 +77,13 @@ class Healthy(DoctorCase):
         self.assertRegex(" ".join(found["warnings"]), "limited to 8 GiB.*WSL")
 
     @simulator_only
+    def test_fragmented_ram_is_warned_of(self):
+        for limit, warned in (("34M", True), ("4G", False)):
+            env = self.machine("2G", "--ram", "16G", "--set", f"host-vmm-limit={limit}")
+            warnings = " ".join(self.doctor(env)["warnings"])
+            self.assertEqual("fragmented" in warnings and "compact_memory" in warnings, warned)
+
+    @simulator_only
     def test_it_does_not_need_nvml(self):
         found = self.doctor(self.machine("2G", "--set", "nvml=broken"))
         self.assertEqual((found["ok"], found["gpus"][0]["index"]), (True, None))

@@ -27,6 +27,8 @@ NATIVE_FILES = {
     "bin/overspill",
     "libexec/overspill/liboverspill.so",
     "libexec/overspill/overspill-selftest",
+    "libexec/overspill/overspill-check",
+    "libexec/overspill/train.py",
     "libexec/overspill/vulkan/implicit_layer.d/overspill.json",
     "libexec/overspill/i586/liboverspill.so",
     "libexec/overspill/i686/liboverspill.so",

@@ -3,7 +3,8 @@
 #include "base/say.h"
 #include "base/system.h"
 #include "cli/common/args.h"
-#include "cli/doctor/findings.h"
+#include "cli/doctor/findings_print.h"
+#include "cli/doctor/full.h"
 #include "cli/run/preload.h"
 #include "job/machine/visible.h"
 
@@ -11,13 +12,18 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#define DEFAULT_REPORT "overspill-doctor.md"
+
 static const char help[] =
-    "Usage: overspill doctor [--json] [--gpu CARDS] [--timeout SECONDS]\n"
+    "Usage: overspill doctor [--json] [--gpu CARDS] [--timeout SECONDS] [--full [-o FILE]]\n"
     "Proves that spilling works on this computer, by doing it. Exits 0 if it does.\n"
     "\n"
     "  --json              print the findings as JSON\n"
     "  --gpu CARDS         test only these: auto, or numbers as in nvidia-smi, or UUIDs\n"
     "  --timeout SECONDS   how long to wait for the driver (default: 20)\n"
+    "  --full              also check every mechanism and question the driver, in under two\n"
+    "                      minutes, and write a report to attach to an issue. Nothing is sent\n"
+    "  -o, --output FILE   where that goes (default: " DEFAULT_REPORT ")\n"
     "  --help              show this help\n";
 
 enum { DEFAULT_TIMEOUT = 20, LONGEST_TIMEOUT = 3600 };
@@ -35,21 +41,24 @@ static void set_environment(const struct options *options)
             unsetenv(option_names[id].variable);
 }
 
-static int examine(const char *flags[OPTIONS], unsigned timeout, bool json)
+/* `report` is NULL without --full. */
+static int examine(const char *flags[OPTIONS], unsigned timeout, bool json, const char *report)
 {
     struct options options = options_read(flags);
 
     set_environment(&options);
-    if (!preload_library())
+    struct full *full = report ? full_open(report, timeout) : NULL;
+    if ((report && !full) || !preload_library())
         return EXIT_OURS;
     struct findings *findings = allocate(sizeof *findings);
     findings->trial_count = trials_run(&options, timeout, findings->trials);
     findings_judge(findings, &options);
+    bool written = !full || full_check(full, findings);
     if (json)
         findings_print_json(findings);
     else
-        findings_print(findings);
-    int status = findings->problem != PROBLEM_NONE;
+        findings_print(stdout, findings, true);
+    int status = written ? findings->problem != PROBLEM_NONE : EXIT_OURS;
     free(findings->list);
     free(findings);
     return finish_output(status);
@@ -60,17 +69,26 @@ int doctor_main(int argc, char **argv)
     static const struct option known[] = {{"json", no_argument, NULL, 'j'},
                                           {"gpu", required_argument, NULL, 'g'},
                                           {"timeout", required_argument, NULL, 't'},
+                                          {"full", no_argument, NULL, 'f'},
+                                          {"output", required_argument, NULL, 'o'},
                                           {"help", no_argument, NULL, 'h'},
                                           {0}};
     const char *flags[OPTIONS] = {[OPTION_VRAM] = PROOF_VRAM_OPTION};
     long timeout = DEFAULT_TIMEOUT;
-    bool json = false;
+    const char *output = NULL;
+    bool json = false, full = false;
     char *end;
 
-    for (int answer; (answer = getopt_long(argc, argv, "+:h", known, NULL)) != -1;)
+    for (int answer; (answer = getopt_long(argc, argv, "+:ho:", known, NULL)) != -1;)
         switch (answer) {
         case 'j':
             json = true;
+            break;
+        case 'f':
+            full = true;
+            break;
+        case 'o':
+            output = optarg;
             break;
         case 'g':
             flags[OPTION_GPU] = optarg;
@@ -88,5 +106,9 @@ int doctor_main(int argc, char **argv)
         }
     if (optind < argc)
         return refuse_word(argv[optind], "overspill doctor");
-    return examine(flags, (unsigned)timeout, json);
+    if (output && !full) {
+        say("--output names the report that --full writes; give --full too");
+        return EXIT_OURS;
+    }
+    return examine(flags, (unsigned)timeout, json, full && !output ? DEFAULT_REPORT : output);
 }

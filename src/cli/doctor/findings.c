@@ -13,6 +13,9 @@
 /* Below PCIe 3 x8, which carries about 6 GB/s. */
 #define SLOW_LINK UINT64_C(5000000000)
 
+/* Less than this in free 2 MiB blocks is too little for a typical spill to start on. */
+#define FEW_BLOCKS (512 * MIB)
+
 enum { ERROR_STUB_LIBRARY = 34, ERROR_DRIVER_MISMATCH = 803, FIRST_MIGRATING_CUDA = 12050 };
 
 #define WARN(findings, ...)                                               \
@@ -35,6 +38,7 @@ static void read_machine(struct findings *findings, const struct options *option
     findings->cgroup_limit = ram < findings->machine.total ? ram : NO_LIMIT;
     findings->ram_budget = options_ram_limit(options);
     findings->ram_spare = MAX(spare, 0);
+    findings->ram_contiguous = machine_contiguous_ram();
     findings->in_container = access("/.dockerenv", F_OK) == 0 ||
                              access("/run/.containerenv", F_OK) == 0 ||
                              getenv("KUBERNETES_SERVICE_HOST") || getenv("APPTAINER_CONTAINER");
@@ -256,6 +260,19 @@ static void warn_of_machine(struct findings *findings)
                        "Fallback Policy\" in the NVIDIA Control Panel.");
 }
 
+/* The driver backs GPU addresses only with whole 2 MiB blocks of RAM. On a computer that has been
+ * up for days there may be few, however much is free. That can also be why a test failed. */
+static void warn_of_fragmentation(struct findings *findings)
+{
+    if (findings->ram_contiguous < FEW_BLOCKS && findings->ram_spare > 2 * FEW_BLOCKS)
+        WARN(findings,
+             "RAM is fragmented: %s can be spared, but only %s is free in the whole 2 MiB blocks "
+             "that the driver needs. Past that, a job may spill to plain pinned memory, which is "
+             "slower because it cannot move. Restart the computer, or run: sudo sh -c 'sync; echo "
+             "3 >/proc/sys/vm/drop_caches; echo 1 >/proc/sys/vm/compact_memory'",
+             size_text(findings->ram_spare).text, size_text(findings->ram_contiguous).text);
+}
+
 void findings_judge(struct findings *findings, const struct options *options)
 {
     read_machine(findings, options);
@@ -268,4 +285,6 @@ void findings_judge(struct findings *findings, const struct options *options)
         tell_of_driver(findings);
     if (!findings->problem)
         warn_of_machine(findings);
+    if (findings->problem == PROBLEM_NONE || findings->problem == PROBLEM_TEST_FAILED)
+        warn_of_fragmentation(findings);
 }

@@ -1,4 +1,4 @@
-/* findings.h: what doctor found, and the two ways in which it shows that. */
+/* findings.h: what doctor found. */
 #ifndef OVERSPILL_FINDINGS_H
 #define OVERSPILL_FINDINGS_H
 
@@ -37,6 +37,7 @@ struct findings {
     struct ram_pool machine;
     uint64_t cgroup_limit; /* or NO_LIMIT */
     uint64_t ram_budget, ram_spare;
+    uint64_t ram_contiguous; /* free in whole 2 MiB blocks, or UINT64_MAX */
     bool in_container, in_wsl;
     char warnings[64][1200];
     int warning_count;
@@ -44,8 +45,5 @@ struct findings {
 
 /* Fills in all the rest from `trials`. */
 void findings_judge(struct findings *findings, const struct options *options);
-
-void findings_print(const struct findings *findings);
-void findings_print_json(const struct findings *findings);
 
 #endif

@@ -1,4 +1,4 @@
-#include "cli/doctor/findings.h"
+#include "cli/doctor/findings_print.h"
 
 #include "base/text.h"
 #include "cli/common/json.h"
@@ -38,70 +38,72 @@ static uint64_t total_of(const struct card_findings *card)
     return listed ? card->gpu->total : card->trial ? card->trial->proof.total_bytes : GPU_UNKNOWN;
 }
 
-static void print_test(const struct card_findings *card)
+static void print_test(FILE *out, const struct card_findings *card)
 {
     const struct proof *proof = &card->trial->proof;
 
     if (proof->link_bytes_per_second) {
-        printf("  Link     %.1f GB/s, measured", (double)proof->link_bytes_per_second / 1e9);
+        (void)fprintf(out, "  Link     %.1f GB/s, measured",
+                      (double)proof->link_bytes_per_second / 1e9);
         if (card->gpu && card->gpu->link_width && card->gpu->link_generation)
-            printf(" (PCIe %u x%u)", card->gpu->link_generation, card->gpu->link_width);
-        printf("\n");
+            (void)fprintf(out, " (PCIe %u x%u)", card->gpu->link_generation, card->gpu->link_width);
+        (void)fprintf(out, "\n");
     }
     if (card->problem) {
-        printf("  Test     %s\n",
-               card->problem == PROBLEM_CARD_FULL ? "not run: the card is full" : "FAILED");
+        (void)fprintf(out, "  Test     %s\n",
+                      card->problem == PROBLEM_CARD_FULL ? "not run: the card is full" : "FAILED");
         return;
     }
-    printf("  Test     passed: spilled %s, computed on it", size_text(proof->spilled_bytes).text);
+    (void)fprintf(out, "  Test     passed: spilled %s, computed on it",
+                  size_text(proof->spilled_bytes).text);
     if (proof->migrated_bytes)
-        printf(", moved %s to VRAM", size_text(proof->migrated_bytes).text);
-    printf(", checked the result\n");
+        (void)fprintf(out, ", moved %s to VRAM", size_text(proof->migrated_bytes).text);
+    (void)fprintf(out, ", checked the result\n");
 }
 
-static void print_card(const struct card_findings *card)
+static void print_card(FILE *out, const struct card_findings *card, bool with_holders)
 {
     char holders[512];
 
-    printf("\n%s: %s", card->label, name_of(card));
+    (void)fprintf(out, "\n%s: %s", card->label, name_of(card));
     if (card->gpu && card->gpu->free != GPU_UNKNOWN)
-        printf(", %s free of %s", size_text(card->gpu->free).text,
-               size_text(card->gpu->total).text);
-    printf("\n");
-    if (card->gpu && gpu_holders_text(holders, sizeof holders, card->gpu)[0])
-        printf("  Held by  %s\n", holders);
+        (void)fprintf(out, ", %s free of %s", size_text(card->gpu->free).text,
+                      size_text(card->gpu->total).text);
+    (void)fprintf(out, "\n");
+    if (with_holders && card->gpu && gpu_holders_text(holders, sizeof holders, card->gpu)[0])
+        (void)fprintf(out, "  Held by  %s\n", holders);
     if (card->trial)
-        print_test(card);
+        print_test(out, card);
     else
-        printf("  Test     not run: the card is hidden from CUDA\n");
+        (void)fprintf(out, "  Test     not run: the card is hidden from CUDA\n");
 }
 
-static void print_machine(const struct findings *findings)
+static void print_machine(FILE *out, const struct findings *findings)
 {
-    printf("Driver     %s%sCUDA %s\n", findings->list->driver,
-           findings->list->driver[0] ? ", " : "", cuda_version(findings).text);
+    (void)fprintf(out, "Driver     %s%sCUDA %s\n", findings->list->driver,
+                  findings->list->driver[0] ? ", " : "", cuda_version(findings).text);
     if (!findings->problem)
-        printf("Policy     %s: %s\n", policy_name(findings->policy),
-               policy_meanings[findings->policy]);
-    printf("RAM        a job may spill %s (--ram); %s of %s can be spared now\n",
-           size_text(findings->ram_budget).text, size_text(findings->ram_spare).text,
-           size_text(findings->machine.total).text);
+        (void)fprintf(out, "Policy     %s: %s\n", policy_name(findings->policy),
+                      policy_meanings[findings->policy]);
+    (void)fprintf(out, "RAM        a job may spill %s (--ram); %s of %s can be spared now\n",
+                  size_text(findings->ram_budget).text, size_text(findings->ram_spare).text,
+                  size_text(findings->machine.total).text);
     if (findings->in_container || findings->in_wsl)
-        printf("Inside     %s\n", findings->in_container ? "a container" : "WSL");
+        (void)fprintf(out, "Inside     %s\n", findings->in_container ? "a container" : "WSL");
 }
 
-void findings_print(const struct findings *findings)
+void findings_print(FILE *out, const struct findings *findings, bool with_holders)
 {
     /* With no driver, no card or a full one, the rest would only be in the way. */
     if (findings->problem == PROBLEM_NONE || findings->problem >= PROBLEM_NO_RAM) {
-        print_machine(findings);
+        print_machine(out, findings);
         for (int i = 0; i < findings->card_count; i++)
-            print_card(&findings->cards[i]);
-        printf("\n");
+            print_card(out, &findings->cards[i], with_holders);
+        (void)fprintf(out, "\n");
     }
     for (int i = 0; i < findings->warning_count; i++)
-        printf("Warning: %s\n\n", findings->warnings[i]);
-    printf("%s\n", findings->message);
+        (void)fprintf(out, "Warning: %s\n\n", findings->warnings[i]);
+    (void)fprintf(out, "%s\n", findings->message);
 }
 
 static json_t *known(uint64_t value)
@@ -166,6 +168,7 @@ void findings_print_json(const struct findings *findings)
     json_object_set_new(out, "ram_total_bytes", json_bytes(findings->machine.total));
     json_object_set_new(out, "ram_limit_bytes", json_bytes(findings->ram_budget));
     json_object_set_new(out, "ram_spare_bytes", json_bytes(findings->ram_spare));
+    json_object_set_new(out, "ram_contiguous_bytes", json_bytes(findings->ram_contiguous));
     json_object_set_new(out, "cgroup_limit_bytes", json_bytes(findings->cgroup_limit));
     json_object_set_new(out, "container", json_boolean(findings->in_container));
     json_object_set_new(out, "wsl", json_boolean(findings->in_wsl));

@@ -3,6 +3,7 @@
 #include "base/say.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "cli/doctor/step.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -61,18 +62,6 @@ static struct runner start(const struct options *options, int ordinal)
     if (runner.pid == 0)
         execute(&runner, ordinal);
     return runner;
-}
-
-static void read_last_line(int fd, char *out, size_t size)
-{
-    char text[1024] = "";
-    off_t end = lseek(fd, 0, SEEK_END);
-    ssize_t length = pread(fd, text, sizeof text - 1, MAX(end - (off_t)sizeof text + 1, 0));
-
-    while (length > 0 && text[length - 1] == '\n')
-        text[--length] = '\0';
-    const char *line = strrchr(text, '\n') ? strrchr(text, '\n') + 1 : text;
-    text_printable(out, size, line + (strncmp(line, "overspill: ", 11) == 0 ? 11 : 0));
 }
 
 static void collect(struct runner *runner, unsigned timeout_seconds, struct trial *trial)

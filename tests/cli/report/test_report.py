@@ -130,7 +130,7 @@ class Command(InFolder):
 
     def test_bad_words_and_a_full_disk(self):
         self.refused("needs one recording")
-        self.refused("takes only -o", VERSION_1, "-o")
+        self.refused("-o needs a value", VERSION_1, "-o")
         self.refused("No space left", VERSION_1, "-o", "/dev/full")
 
     def test_other_places_for_the_page(self):

@@ -3,10 +3,21 @@
 #include <limits.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
-#include "experiments.h"
+#include "base/size.h"
+#include "base/system.h"
+#include "check/common/buffer.h"
+#include "check/common/gpu.h"
+#include "check/common/places.h"
+#include "check/common/scenario.h"
+#include "job/machine/guard.h"
 
 /* Does to this process what Docker's default profile does to a container. */
 static void deny_numa_calls(void)
@@ -33,7 +44,7 @@ SCENARIO(backing)
     uint32_t seed = 7, wrong;
     size_t granularity = 0;
 
-    if (next_is("denied"))
+    if (next_word_is("denied"))
         deny_numa_calls();
     gpu_start(0);
     CUmemAllocationProp properties = vmm_properties(place);
@@ -41,15 +52,14 @@ SCENARIO(backing)
         cuMemGetAllocationGranularity(&granularity, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM);
     (void)printf("node %d, attributes 141 and 145: %d and %d, granularity %zu KiB (%s)\n",
                  gpu_attribute(CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID),
-                 gpu_attribute(CU_DEVICE_ATTRIBUTE_HOST_NUMA_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED),
-                 gpu_attribute(CU_DEVICE_ATTRIBUTE_HOST_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED),
-                 granularity / KIB, brief(result));
+                 gpu_attribute(ATTRIBUTE_HOST_NUMA_VMM_SUPPORTED),
+                 gpu_attribute(ATTRIBUTE_HOST_VMM_SUPPORTED), granularity / KIB, brief(result));
     CUdeviceptr at = place_alloc(place, count * 4), counter = place_alloc("plain", 4);
     CU(cuMemsetD32(counter, 0, 1));
     CU(launch("fill_u32", NULL, (void *[]){&at, &count, &seed}));
     CU(launch("check_u32", NULL, (void *[]){&at, &count, &seed, &counter}));
     CU(cuMemcpyDtoH(&wrong, counter, sizeof wrong));
-    buffer_check(&(struct buffer){at, count * 4, seed, 2654435761U});
+    buffer_check(&(struct buffer){at, count * 4, seed, FILL_STEP});
     (void)printf("a kernel read back %u wrong words\n", wrong);
 }
 
@@ -101,12 +111,12 @@ static void print_changes(const char *when, const long *before)
 SCENARIO(accounting)
 {
     const char *place = next_word();
-    const char *limit = field("/sys/fs/cgroup/memory.max", "");
-    size_t cgroup_limit = strtoull(limit, NULL, 10);
+    struct guard guard = {0};
     long before[COUNT(gauges)];
 
-    if (gauge(0) < 4096 || (cgroup_limit && cgroup_limit < 4096 * MIB))
-        skip("needs 4 GiB of available RAM");
+    if (guard_room(&guard).bytes < (int64_t)(2 * GIB))
+        skip("needs 2 GiB of RAM to spare");
+    guard_close(&guard);
     gpu_start(0);
     for (size_t i = 0; i < COUNT(gauges); i++)
         before[i] = gauge(i);
@@ -149,51 +159,24 @@ static void describe(const char *when, CUdeviceptr base, CUdeviceptr at)
 SCENARIO(attributes)
 {
     const char *place = next_word();
-    CUcontext context = gpu_start(0);
+
+    gpu_start(0);
     CUdeviceptr base = place_alloc(place, 8 * MIB), at = base + 5 * MIB;
 
     describe("new", base, at);
-    pid_t child = child_start();
+    pid_t child = fork();
     if (child == 0) {
         describe("in a forked child", base, at);
         _exit(0);
     }
-    child_wait(child);
+    int status = 0;
+    if (child > 0 && waitpid(child, &status, 0) == child && status != 0)
+        (void)puts("in a forked child: it crashed");
     if (is(place, "vram") || is(place, "numa")) {
         migrate(base, 8 * MIB, is(place, "vram") ? "numa" : "vram");
         describe("moved to the other tier", base, at);
     }
     CU(cuDevicePrimaryCtxReset(0));
-    CU(cuDevicePrimaryCtxRetain(&context, 0));
-    CU(cuCtxSetCurrent(context));
-    describe("after a reset", base, at);
-}
-
-/* blocking PLACE: which calls wait for a 100 ms kernel that is ahead of them in their stream? */
-SCENARIO(blocking)
-{
-    static const char *const names[] = {"DtoD",        "DtoDAsync", "MemcpyAsync", "from VRAM",
-                                        "from pinned", "to pinned", "Memset",      "MemsetAsync"};
-    const size_t bytes = 2 * MIB;
-
     gpu_start(0);
-    const char *place = next_word();
-    /* Mixed memory has its border in the middle of these. */
-    CUdeviceptr one = place_alloc(place, 4 * MIB) + MIB, other = place_alloc(place, 4 * MIB) + MIB;
-    CUdeviceptr vram = place_alloc("plain", bytes), pinned = place_alloc("pinned", bytes);
-    for (size_t i = 0; i < COUNT(names); i++) {
-        CU(launch_spin(100, NULL));
-        double start = seconds_now();
-        CUresult result = i == 0   ? cuMemcpyDtoD(one, other, bytes)
-                          : i == 1 ? cuMemcpyDtoDAsync(one, other, bytes, NULL)
-                          : i == 2 ? cuMemcpyAsync(one, other, bytes, NULL)
-                          : i == 3 ? cuMemcpyAsync(one, vram, bytes, NULL)
-                          : i == 4 ? cuMemcpyAsync(one, pinned, bytes, NULL)
-                          : i == 5 ? cuMemcpyAsync(pinned, one, bytes, NULL)
-                          : i == 6 ? cuMemsetD8(one, 0, bytes)
-                                   : cuMemsetD8Async(one, 0, bytes, NULL);
-        (void)printf("%-12s %s, returned after %.1f ms\n", names[i], brief(result),
-                     (seconds_now() - start) * 1e3);
-        CU(cuCtxSynchronize());
-    }
+    describe("after a reset", base, at);
 }

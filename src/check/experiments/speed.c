@@ -1,5 +1,14 @@
 /* How fast are kernels on host memory, and what do the VMM calls cost? */
-#include "experiments.h"
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/size.h"
+#include "base/system.h"
+#include "check/common/buffer.h"
+#include "check/common/cublas.h"
+#include "check/common/gpu.h"
+#include "check/common/places.h"
+#include "check/common/scenario.h"
 
 /* reread PLACE: a cache would make the rereads of a small buffer nearly free. */
 SCENARIO(reread)
@@ -24,19 +33,14 @@ SCENARIO(reread)
 /* gemm PLACE: rows x 4096 by 4096 x 4096 in bf16, with each operand in turn in that place. */
 SCENARIO(gemm)
 {
-    enum { SIDE = 4096, BF16 = 14, FP16 = 2, COMPUTE_32F = 68, ANY_ALGORITHM = -1 };
+    enum { SIDE = 4096 };
     static const int row_counts[] = {1, 128, 1024, 8192};
     const char *place = next_word();
-    void *cublas = open_cublas(), *handle = NULL;
-    int (*create)(void **) = dlsym(cublas, "cublasCreate_v2");
-    int (*gemm)(void *, int, int, int, int, int, const float *, CUdeviceptr, int, int, CUdeviceptr,
-                int, int, const float *, CUdeviceptr, int, int, int, int) =
-        dlsym(cublas, "cublasGemmEx");
     CUdeviceptr near[3], far[3];
 
     gpu_start(0);
-    EXPECT_EQ(create(&handle), 0);
-    int type = gpu_attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) >= 8 ? BF16 : FP16;
+    struct cublas cublas = cublas_start();
+    int type = gpu_attribute(ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) >= 8 ? TYPE_BF16 : TYPE_FP16;
     for (int i = 0; i < 3; i++) {
         near[i] = place_alloc("plain", 64 * MIB);
         far[i] = place_alloc(place, 64 * MIB);
@@ -44,7 +48,7 @@ SCENARIO(gemm)
         CU(cuMemsetD8(far[i], 0, 64 * MIB));
     }
     (void)printf("%s, ms with this operand there:\nrows      none    weight     input    output\n",
-                 type == BF16 ? "bf16" : "fp16");
+                 type == TYPE_BF16 ? "bf16" : "fp16");
     for (size_t i = 0; i < COUNT(row_counts); i++) {
         (void)printf("%4d", row_counts[i]);
         for (int moved = -1; moved < 3; moved++) {
@@ -53,10 +57,7 @@ SCENARIO(gemm)
             /* The first of the two runs loads the kernel. */
             for (int run = 0; run < 2; run++) {
                 stopwatch_start();
-                EXPECT_EQ(gemm(handle, 1, 0, SIDE, row_counts[i], SIDE, &(float){1}, weight[0],
-                               type, SIDE, input[1], type, SIDE, &(float){0}, output[2], type, SIDE,
-                               COMPUTE_32F, ANY_ALGORITHM),
-                          0);
+                cublas_multiply(cublas, type, row_counts[i], SIDE, weight[0], input[1], output[2]);
             }
             (void)printf(" %9.3f", stopwatch_milliseconds());
         }
@@ -115,16 +116,17 @@ SCENARIO(vmm_costs)
     }
 }
 
-/* moves SIZE: there and back ten times, changing and checking the bytes on each side. */
+/* moves SIZE: there and back three times, changing and checking the bytes on each side. */
 SCENARIO(moves)
 {
-    size_t bytes = next_number() * MIB;
+    enum { TRIPS = 3 };
+    size_t bytes = strtoull(next_word(), NULL, 10) * MIB;
     double seconds[2] = {0};
 
     gpu_start(0);
     place_alloc("numa", 2 * MIB);
     struct buffer moving = buffer_at(place_alloc("vram", bytes), bytes), term = buffer_new(bytes);
-    for (int move = 0; move < 20; move++) {
+    for (int move = 0; move < 2 * TRIPS; move++) {
         buffer_add(&moving, &term, NULL);
         CU(cuCtxSynchronize());
         double start = seconds_now();
@@ -132,6 +134,24 @@ SCENARIO(moves)
         seconds[move % 2] += seconds_now() - start;
         buffer_check(&moving);
     }
-    (void)printf("bytes right; a move takes %.2f ms out and %.2f ms back\n", seconds[0] * 100,
-                 seconds[1] * 100);
+    (void)printf("bytes right; a move takes %.2f ms out and %.2f ms back\n",
+                 seconds[0] * 1e3 / TRIPS, seconds[1] * 1e3 / TRIPS);
+}
+
+/* link: the copy engine each way. */
+SCENARIO(link)
+{
+    const size_t bytes = 64 * MIB;
+    double best[2] = {0};
+
+    gpu_start(0);
+    CUdeviceptr vram = place_alloc("plain", bytes), ram = place_alloc("pinned", bytes);
+    /* An idle link takes a moment to come up to speed. */
+    for (int i = 0; i < 8; i++) {
+        stopwatch_start();
+        CU(cuMemcpyAsync(i % 2 ? ram : vram, i % 2 ? vram : ram, bytes, NULL));
+        double speed = (double)bytes / stopwatch_milliseconds() / 1e6;
+        best[i % 2] = speed > best[i % 2] ? speed : best[i % 2];
+    }
+    (void)printf("%.1f GB/s to the card, %.1f GB/s from it\n", best[0], best[1]);
 }

@@ -1,5 +1,7 @@
 """Runs the tests and the driver experiments on a real card, and writes one report."""
 
+from __future__ import annotations
+
 import argparse
 import os
 import platform
@@ -7,21 +9,21 @@ import sys
 import time
 import unittest
 from pathlib import Path
+from typing import Callable
 
 # The suites read this as they are imported.
 os.environ["TEST_ON_CARD"] = "1"
 
 from tests import harness  # noqa: E402
-from tests.experiments import plan  # noqa: E402
-from tests.gpu_check import suites  # noqa: E402
-from tests.gpu_check.report import Report  # noqa: E402
+from tools.gpu_check import plan, suites  # noqa: E402
+from tools.gpu_check.report import Report  # noqa: E402
 
 # The share of the time by which each part must have ended. What one leaves, the next may use.
 SUITES_END, FRAMEWORKS_END = 0.45, 0.75
 
 
-def parse_arguments():
-    parser = argparse.ArgumentParser(prog="python3 -m tests.gpu_check", description=__doc__)
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python3 -m tools.gpu_check", description=__doc__)
     parser.add_argument(
         "only", nargs="*", metavar="WORD", help="run only what has one of these words in its name"
     )
@@ -33,7 +35,7 @@ def parse_arguments():
     return parser.parse_args()
 
 
-def describe_machine(report, card):
+def describe_machine(report: Report, card: str) -> None:
     report.section("Machine")
     report.text(f"{card}\n{platform.platform()}, Python {platform.python_version()}")
     report.text(harness.run(harness.OVERSPILL, "--version").stdout)
@@ -41,17 +43,16 @@ def describe_machine(report, card):
     report.text(doctor.stdout + doctor.stderr)
 
 
-def run_experiments(report, chosen):
+def run_experiments(report: Report, chosen: Callable[[str], bool]) -> int:
     """Returns how many of them the time limit cut short."""
     cut_short = 0
-    for number, (question, trials) in enumerate(plan.experiments(report.simulated).items(), 1):
-        title = f"Experiment {number}: {question}"
+    for title, trials in plan.sections(report.simulated):
         if not chosen(title):
             continue
         print(title, flush=True)
         report.section(title)
         try:
-            for trial in trials():
+            for trial in trials:
                 report.finding(trial.label, plan.finding(trial))
         except unittest.SkipTest as reason:
             report.text(f"skipped: {reason}")
@@ -59,7 +60,7 @@ def run_experiments(report, chosen):
     return cut_short
 
 
-def main():
+def main() -> int:
     start = time.monotonic()
     arguments = parse_arguments()
     if not (harness.PROGRAMS / "client").exists():
@@ -67,7 +68,7 @@ def main():
     card = plan.about_card()
     simulated = "simulated" in card
     if arguments.dry_run and not simulated:
-        again = [sys.executable, "-m", "tests.gpu_check", *sys.argv[1:]]
+        again = [sys.executable, "-m", "tools.gpu_check", *sys.argv[1:]]
         machine = [harness.SIMGPU, "--gpus", "8G,8G", "--p2p", "--"]
         os.execve(harness.SIMGPU, [*machine, *again], harness.environment())
     if not card:
@@ -76,10 +77,10 @@ def main():
             "`make test` runs the same tests on the simulator."
         )
 
-    def chosen(name):
+    def chosen(name: str) -> bool:
         return not arguments.only or any(word.lower() in name.lower() for word in arguments.only)
 
-    def allow(share):
+    def allow(share: float) -> None:
         harness.deadline = start + share * arguments.minutes * 60
 
     try:

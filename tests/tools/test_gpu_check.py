@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tests import harness
 
-CHECK = (sys.executable, "-m", "tests.gpu_check")
+CHECK = (sys.executable, "-m", "tools.gpu_check")
 
 
 @harness.simulator_only
@@ -30,7 +30,8 @@ class GpuCheck(unittest.TestCase):
         for part in ("bin", "lib", "sim", "tests/bin"):
             ignore = shutil.ignore_patterns("CMakeFiles", "test_*", "*.a")
             shutil.copytree(harness.BUILD / part, self.folder / "build" / part, True, ignore)
-        shutil.copytree(harness.ROOT / "tests", self.folder / "tests")
+        for part in ("tests", "tools"):
+            shutil.copytree(harness.ROOT / part, self.folder / part)
         return {"cwd": self.folder, "env": {"OVERSPILL_BUILD": str(self.folder / "build")}}
 
     def test_with_no_card_it_says_so(self):
@@ -58,14 +59,15 @@ class GpuCheck(unittest.TestCase):
         self.assertRegex(report, "out of time: cuda.test_sharing")
 
     def test_every_experiment_runs(self):
-        report = self.dry_run("Experiment ")
+        report = self.dry_run("Experiment ", "Staging")
         self.assertEqual(re.findall(r"## Experiment (\d+)", report), [str(n) for n in range(1, 13)])
         # By default the simulator refuses a copy across a border, and that has to show.
         self.assertRegex(report, r"dtod in mixed: stopped .*INVALID_VALUE")
         stopped = [line for line in report.splitlines() if "stopped" in line]
         self.assertEqual([line for line in stopped if "in mixed:" not in line], [])
         for known in (
-            r"reread numa:\n +64 MiB read 1 times: 2[45]\.\d GB/s",
+            r"staging: the product is right",
+            r"reread numa:\n +64 MiB read 1 times: 1[56]\.\d GB/s",
             r"every form in numa: right",
             r"with 0 MiB free: OUT_OF_MEMORY.*\n.* free: ok.* took 196608 KiB",
             r"cuCtxSynchronize( +900!){6}",
@@ -90,7 +92,10 @@ class GpuCheck(unittest.TestCase):
     @unittest.skipUnless(shutil.which("ptxas"), "needs ptxas from the CUDA toolkit")
     def test_every_kernel_assembles(self):
         modules = harness.run(*harness.machine(), harness.PROGRAMS / "experiment", "ptx").stdout
-        self.assertEqual(modules.count("\0"), 6)
+        modules += (
+            harness.run(harness.BUILD / "lib/overspill-check", "refusal", "ptx").stdout + "\0"
+        )
+        self.assertEqual(modules.count("\0"), 7)
         for module in modules.split("\0")[:-1]:
             source = self.folder / "module.ptx"
             source.write_text(module)

@@ -3,40 +3,58 @@
 Each trial is a process of its own, so a crash or a dead context is a finding like any other.
 """
 
+from __future__ import annotations
+
 import importlib.util
 import os
+import subprocess
 import sys
 from pathlib import Path
-from typing import NamedTuple
+from typing import Callable, Iterable, Iterator, NamedTuple
 
 from tests import harness
 from tests.cuda.support import SKIPPED, about_driver, client
-from tests.harness import OVERSPILL, PROGRAMS
+from tests.harness import BUILD, OVERSPILL, PROGRAMS
 
-HOST_PLACES = ("numa", "host", "pinned")
-OPERATORS = ("-m", "tests.experiments.operators")
+CHECK = BUILD / "lib/overspill-check"
+OPERATORS = ("-m", "tools.experiments.operators")
 
 
 class Trial(NamedTuple):
     label: str
-    command: list
-    env: dict = {}
+    command: list[object]
+    env: dict[str, str] = {}
     lacks: str = ""
     silent: bool = False  # Its output is of no interest; only whether it passed.
 
 
-def each(name, *cases):
-    program = [PROGRAMS / "experiment", *(["--sparse"] if name == "moves" else []), name]
-    return [Trial(f"{name} {case}".strip(), [*program, *case.split()]) for case in cases or [""]]
+def each(name: str, *cases: str, program: Path = PROGRAMS / "experiment") -> list[Trial]:
+    steps = [f"{name} {case}".strip() for case in cases or [""]]
+    return [Trial(step, [program, *step.split()]) for step in steps]
 
 
-def with_torch(label, *command, env=None, cards=1):
+def doctors_steps() -> dict[str, list[Trial]]:
+    """What `overspill doctor --full` runs, by section: see src/check/plan.c."""
+    sections: dict[str, list[Trial]] = {}
+    # Not through the harness, whose time may be up: what is cut short must still be named.
+    for line in subprocess.check_output([CHECK, "plan"], text=True).splitlines():
+        title, options, step = line.split("\t")
+        # Here the user has agreed to a full card.
+        step += " fill" if step.startswith("pressure") else ""
+        launcher = [OVERSPILL, "--quiet", *options.split()] if options else []
+        sections.setdefault(title, []).append(Trial(step, [*launcher, CHECK, *step.split()]))
+    return sections
+
+
+def with_torch(
+    label: str, *command: object, env: dict[str, str] | None = None, cards: int = 1
+) -> list[Trial]:
     lacks = "" if importlib.util.find_spec("torch") else "needs PyTorch"
     lacks = lacks or ("needs two cards" if about_driver()[1] < cards else "")
     return [Trial(label, list(command), env or {}, lacks)]
 
 
-def copy_forms():
+def copy_forms() -> Iterator[Trial]:
     """All forms in one process, and in one process each only if that fails."""
     for place in ("numa", "mixed"):
         everything = client("copies", place)
@@ -47,51 +65,33 @@ def copy_forms():
             yield Trial(f"{form} in {place}", [*everything, form], silent=True)
 
 
-def experiments(simulated):
-    """Each question, with a function that gives its trials."""
+def further_trials(simulated: bool) -> dict[str, Callable[[], Iterable[Trial]]]:
+    """What takes a checkout, by section. A number alone adds to one of the doctor's sections."""
     python = sys.executable
     counter = {"LD_PRELOAD": str(PROGRAMS / "liblaunch_counter.so")}
     real_only = () if simulated else ("triton", "nccl")
     torchrun = (python, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2")
     return {
-        "Kernels that read host memory in place": lambda: (
-            each("reread", "vram", *HOST_PLACES) + each("gemm", *HOST_PLACES)
-        ),
-        "Host backing, also with the NUMA system calls denied": lambda: each(
-            "backing", "numa", "host", "numa denied", "host denied"
-        ),
-        "Copies and memsets in host backing and across borders": lambda: [
-            *each("blocking", "vram", "numa", "mixed"),
-            *copy_forms(),
-        ],
-        "The cost of VMM calls and of a move": lambda: (
-            each("vmm_costs", "vram", "numa") + each("moves", "2", "32", "256")
-        ),
-        "Whether all work passes through public calls": lambda: with_torch(
+        "Experiment 1:": lambda: each("gemm", "host", program=CHECK),
+        "Experiment 3:": copy_forms,
+        "Experiment 4:": lambda: [] if simulated else each("moves", "256", program=CHECK),
+        "Experiment 5: Whether all work passes through public calls": lambda: with_torch(
             "a training step", python, *OPERATORS, "seen", *real_only, env=counter
         ),
-        "PyTorch's cache, refused and never refused": lambda: [
+        "Experiment 6: PyTorch's cache, refused and never refused": lambda: [
             trial
             for setting in ("expandable_segments:False", "expandable_segments:True")
             for trial in with_torch(
                 setting, python, *OPERATORS, "refusals", env={"PYTORCH_CUDA_ALLOC_CONF": setting}
             )
         ],
-        "The driver's own needs on a full card": lambda: each(
-            "pressure", "kernel", "local", "module", "graph", "mapping", "cublas"
-        ),
-        "Who is charged for host memory": lambda: each("accounting", *HOST_PLACES),
-        "Captures, and replays after a move": lambda: (
-            each("capture_rules") + each("replay", "vram numa", "numa vram")
-        ),
-        "Pointer attributes": lambda: each("attributes", "plain", "vram", "mixed", *HOST_PLACES),
-        "Atomics and TMA": lambda: (
+        "Experiment 11: Atomics and TMA": lambda: (
             each("atomics", "vram", "numa", "mixed", "pinned")
             + with_torch(
                 "spilled operators", OVERSPILL, "--vram", "2M", python, *OPERATORS, "scatter"
             )
         ),
-        "Other processes and other cards": lambda: (
+        "Experiment 12: Other processes and other cards": lambda: (
             each("share")
             + each("peer", "vram", "numa")
             + with_torch(
@@ -103,11 +103,28 @@ def experiments(simulated):
     }
 
 
-def about_card():
-    return harness.run(*client("about_card")).stdout.strip()
+def sections(simulated: bool) -> Iterator[tuple[str, Iterator[Trial]]]:
+    """Each title with its trials, which are worked out only when they are asked for."""
+    shared, further = doctors_steps(), further_trials(simulated)
+
+    def trials(title: str) -> Iterator[Trial]:
+        yield from shared.get(title, [])
+        for start, more in further.items():
+            if title.startswith(start):
+                yield from more()
+
+    def number(title: str) -> int:
+        return int(title.split()[1].rstrip(":")) if title.startswith("Experiment") else 0
+
+    titles = [*shared, *(title for title in further if not title.endswith(":"))]
+    return ((title, trials(title)) for title in sorted(titles, key=number))
 
 
-def library_path():
+def about_card() -> str:
+    return str(harness.run(*client("about_card")).stdout.strip())
+
+
+def library_path() -> str:
     """Users mostly have cuBLAS only inside PyTorch's wheels."""
     found = [
         str(library.parent)
@@ -117,7 +134,7 @@ def library_path():
     return ":".join(filter(None, [os.environ.get("LD_LIBRARY_PATH"), *found]))
 
 
-def finding(trial):
+def finding(trial: Trial) -> str:
     """Runs a trial, and returns what it showed."""
     if trial.lacks:
         return f"skipped: {trial.lacks}"

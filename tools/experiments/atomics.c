@@ -1,5 +1,12 @@
 /* Do atomics and the tensor memory accelerator work on host backing? */
-#include "experiments.h"
+#include <dlfcn.h>
+#include <stdio.h>
+
+#include "base/size.h"
+#include "base/system.h"
+#include "check/common/gpu.h"
+#include "check/common/places.h"
+#include "check/common/scenario.h"
 
 /* Thread i applies the operation to word i % 64 of the 256 bytes at `at`. */
 static const char atomic_ptx[] = ".version %s\n.target sm_%d\n.address_size 64\n"
@@ -79,7 +86,7 @@ static void judge(const char *name, CUdeviceptr at, uint32_t wanted)
     for (size_t i = 0; i < COUNT(got); i++)
         wrong += got[i] != wanted;
     (void)printf("%-13s %.3f ms, ", name, milliseconds);
-    if (simulated())
+    if (dlsym(api_load(), "simgpu_get_stats"))
         (void)puts("not computed by the simulator");
     else
         (void)printf("%d of 64 words wrong\n", wrong);
@@ -101,7 +108,7 @@ SCENARIO(atomics)
     const char *place = next_word();
 
     gpu_start(0);
-    int capability = 10 * gpu_attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+    int capability = 10 * gpu_attribute(ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
     for (size_t i = 0; i < COUNT(operations); i++) {
         if (capability < operations[i].capability) {
             (void)printf("%-13s needs sm_%d\n", operations[i].type, operations[i].capability);

@@ -1,11 +1,14 @@
 """The experiments that need PyTorch: operators.py NAME [WORD...]"""
 
+from __future__ import annotations
+
 import collections
 import ctypes
 import importlib.util
 import os
 import sys
 import time
+from typing import Callable
 
 import torch
 from torch import nn
@@ -13,26 +16,26 @@ from torch import nn
 MIB = 1 << 20
 
 
-def training():
+def training() -> Callable[[int], float]:
     """A step that uses cuBLAS, cuDNN and attention, on sequences of a given length."""
     torch.manual_seed(0)
     layer = nn.TransformerEncoderLayer(512, 8, 2048, batch_first=True)
     convolution, encoder = nn.Conv1d(512, 512, 3).cuda(), nn.TransformerEncoder(layer, 4).cuda()
     optimizer = torch.optim.AdamW([*convolution.parameters(), *encoder.parameters()])
 
-    def step(length):
+    def step(length: int) -> float:
         batch = torch.ones(8, 512, length).cuda()
         with torch.autocast("cuda"):
             loss = encoder(convolution(batch).transpose(1, 2)).square().mean()
         loss.backward()
         optimizer.step()
         optimizer.zero_grad()
-        return loss.item()
+        return float(loss.item())
 
     return step
 
 
-def triton_work():
+def triton_work() -> Callable[[], object]:
     if not importlib.util.find_spec("triton"):
         print("left out: Triton is not installed")
         return lambda: None
@@ -42,7 +45,7 @@ def triton_work():
     return lambda: add_one[(1,)](numbers, BLOCK=1024)
 
 
-def nccl_work():
+def nccl_work() -> Callable[[], object]:
     if not torch.distributed.is_nccl_available() or torch.cuda.device_count() < 2:
         print("left out: NCCL needs two cards")
         return lambda: None
@@ -50,11 +53,14 @@ def nccl_work():
     return lambda: torch.cuda.nccl.all_reduce(parts)
 
 
-def seen(*extras):
+def seen(*extras: str) -> None:
     """Is all work public? CUPTI's records, beside launch_counter.c's count."""
     counters = (ctypes.c_ulong * 6).in_dll(ctypes.CDLL(None), "launch_counters")
     step = training()
-    work = [lambda: step(256), *(globals()[f"{extra}_work"]() for extra in extras)]
+    work: list[Callable[[], object]] = [
+        lambda: step(256),
+        *(globals()[f"{extra}_work"]() for extra in extras),
+    ]
     for part in work:
         part()
     print(f"before profiling: {counters[0]} launches intercepted")
@@ -78,7 +84,7 @@ def seen(*extras):
     )
 
 
-def refusals():
+def refusals() -> None:
     """A limit of PyTorch's own refuses it, as a full card would."""
     step = training()
     lengths = [128 + 32 * index for index in range(8)]
@@ -106,7 +112,7 @@ def refusals():
             )
 
 
-def scatter():
+def scatter() -> None:
     """Operators that use atomics, against the CPU. Run with nearly everything spilled."""
     torch.manual_seed(0)
     index = torch.randint(0, MIB, [4 * MIB])
@@ -117,7 +123,7 @@ def scatter():
         wrong = (sums.cpu().long() != torch.bincount(index, minlength=MIB)).sum()
         print(f"scatter_add in {kind}: {wrong} wrong")
 
-    def gradient(query):
+    def gradient(query: torch.Tensor) -> torch.Tensor:
         query.requires_grad_()
         nn.functional.scaled_dot_product_attention(query, query, query).sum().backward()
         return query.grad.float().cpu()
@@ -127,13 +133,13 @@ def scatter():
     print(f"attention backward in float16: at most {difference:.4f} from the CPU's float32")
 
 
-def all_reduce():
+def all_reduce() -> None:
     """One of two ranks, whose hot data changes while collectives are in flight."""
     rank = int(os.environ["LOCAL_RANK"])
     torch.cuda.set_device(rank)
     torch.distributed.init_process_group("nccl")
     sides = [torch.ones(64 * MIB, device="cuda") for _ in range(2)]
-    slowest = wrong = 0
+    slowest, wrong = 0.0, 0
     for index in range(120):
         start = time.monotonic()
         hot = sides[(index // 40 + 1) % 2]

@@ -1,5 +1,13 @@
 /* Which calls may be made during a capture, and does a graph pin its memory? */
-#include "experiments.h"
+#include <pthread.h>
+#include <stdio.h>
+
+#include "base/size.h"
+#include "base/system.h"
+#include "check/common/buffer.h"
+#include "check/common/gpu.h"
+#include "check/common/places.h"
+#include "check/common/scenario.h"
 
 /* All that one call needs is made beforehand, so that only that call falls inside the capture. */
 struct trial {
@@ -37,7 +45,7 @@ static void *make_call(void *argument)
     struct trial *t = argument;
     size_t index = 0;
 
-    CU(cuCtxSetCurrent(t->context));
+    CU(cuCtxPushCurrent(t->context));
 #define MAKE(function, ...) \
     if (index++ == t->call) \
         t->result = function(__VA_ARGS__);
@@ -45,20 +53,22 @@ static void *make_call(void *argument)
     return NULL;
 }
 
-static void try_call(struct trial trial, CUstreamCaptureMode mode, bool other_thread)
+static void try_call(struct trial trial, unsigned mode, bool other_thread)
 {
     CUstream stream = gpu_stream();
     CUgraph graph;
+    pthread_t thread;
 
     trial.plain = place_alloc("plain", 2 * MIB);
     trial.mapped = place_alloc("vram", 2 * MIB);
     CU(cuMemAddressReserve(&trial.hole, 2 * MIB, 0, 0, 0));
     CU(cuMemCreate(&trial.handle, 2 * MIB, &trial.properties, 0));
     CU(cuStreamBeginCapture(stream, mode));
-    if (other_thread)
-        thread_join(thread_start(make_call, &trial));
-    else
+    if (!other_thread)
         make_call(&trial);
+    else if (pthread_create(&thread, NULL, make_call, &trial) != 0 ||
+             pthread_join(thread, NULL) != 0)
+        fail("a thread could not be started");
     bool spoilt = cuStreamEndCapture(stream, &graph) != CUDA_SUCCESS;
     (void)printf(" %6d%c", trial.result, spoilt ? '!' : ' ');
     CU(cuStreamDestroy(stream));
@@ -79,7 +89,7 @@ SCENARIO(capture_rules)
         (void)printf("%-21s",
                      is(names[trial.call], "vmm_grant") ? "cuMemSetAccess" : names[trial.call]);
         for (int column = 0; column < 6; column++)
-            try_call(trial, (CUstreamCaptureMode)(column % 3), column >= 3);
+            try_call(trial, column % 3, column >= 3);
         (void)putchar('\n');
     }
 }
@@ -97,7 +107,7 @@ SCENARIO(replay)
     for (int i = 0; i < 3; i++)
         held[i] = buffer_at(place_alloc(from, bytes), bytes);
     CUstream stream = gpu_stream();
-    CU(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    CU(cuStreamBeginCapture(stream, CAPTURE_MODE_GLOBAL));
     CU(cuMemsetD32Async(held[2].at, 5, bytes / 4, stream));
     CU(launch_add(held[0].at, held[2].at, bytes, stream));
     CU(cuMemcpyDtoDAsync(held[1].at, held[0].at, bytes, stream));

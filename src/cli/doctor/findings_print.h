@@ -1,0 +1,13 @@
+/* findings_print.h: the two ways in which doctor shows what it found. */
+#ifndef OVERSPILL_FINDINGS_PRINT_H
+#define OVERSPILL_FINDINGS_PRINT_H
+
+#include <stdio.h>
+
+#include "cli/doctor/findings.h"
+
+/* `with_holders`: also name the programs that hold VRAM. */
+void findings_print(FILE *out, const struct findings *findings, bool with_holders);
+void findings_print_json(const struct findings *findings);
+
+#endif
