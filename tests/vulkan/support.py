@@ -10,7 +10,10 @@ from pathlib import Path
 from tests import harness
 
 CLIENT = harness.PROGRAMS / "vulkan_client"
-VALIDATED = {"VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation"}
+# ThreadSanitizer objects to the order of the validation layer's own locks.
+VALIDATED = (
+    {} if "tsan" in harness.SANITIZER else {"VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation"}
+)
 
 
 def on_card(start, *command, gpus="64M", switches="", sim=(), env=None, **how):

@@ -187,9 +187,9 @@ class Commands(ClientCase):
     def test_top_and_the_report_show_it(self):
         top, recording = self.folder / "top.json", self.folder / "job.jsonl"
         steps = [*FULL, "buffer 16", f"shell {OVERSPILL} top --json > {top}"]
-        self.overspill(*steps, options=["--record", recording])
-        (process,) = json.loads(top.read_text())["processes"]
-        self.assertEqual(process["spilled_bytes"], 16 * MIB)
+        (process,) = self.overspill(*steps, options=["--record", recording]).summary["processes"]
+        shown = {row["pid"]: row for row in json.loads(top.read_text())["processes"]}
+        self.assertEqual(shown[process["pid"]]["spilled_bytes"], 16 * MIB)
         page = harness.run(OVERSPILL, "report", recording, "-o", "-").stdout
         self.assertIn("16 MiB", page)
 

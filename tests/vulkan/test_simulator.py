@@ -1,7 +1,9 @@
 """simgpu --vulkan, with no overspill."""
 
+import unittest
+
 from tests import harness
-from tests.vulkan.support import CLIENT, ClientCase, on_card, refused
+from tests.vulkan.support import CLIENT, VALIDATED, ClientCase, on_card, refused
 
 
 class SimulatedCard(ClientCase):
@@ -38,6 +40,7 @@ class SimulatedCard(ClientCase):
         self.assertEqual(result.returncode, 99)
         self.assertIn("broken rule: vkBindImageMemory", result.stderr)
 
+    @unittest.skipUnless(VALIDATED, "not under ThreadSanitizer")
     def test_the_validation_layer_is_there_and_is_heard(self):
         with self.assertRaisesRegex(AssertionError, "VUID-vkBindImageMemory"):
             self.alone("device", "buffer 1", "colour 4 into-last")
