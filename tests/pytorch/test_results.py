@@ -105,4 +105,4 @@ class Small(SameBits, unittest.TestCase):
 
 @harness.simulator_only
 class Pretrained(SameBits, unittest.TestCase):
-    model, card = "distilgpt2", "400M"
+    model, card = "distilgpt2", "200M"

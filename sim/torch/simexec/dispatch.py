@@ -148,7 +148,7 @@ class Results(TorchDispatchMode):  # type: ignore[misc]
         device = card_of(arguments)
         if device is None:
             return func(*args, **kwargs)
-        if any(kind is not Tensor for kind in types):
+        if any(kind not in (Tensor, torch.nn.Parameter) for kind in types):
             return NotImplemented  # The subclass turns it into operators on plain tensors.
         if func.has_kernel_for_dispatch_key(COMPOSITE) and not func.has_kernel_for_dispatch_key(
             torch._C.DispatchKey.CUDA

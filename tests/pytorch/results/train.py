@@ -26,14 +26,17 @@ def distilgpt2():
 
     source = "distilbert/distilgpt2"
     text = "A job that outgrows its card goes on in system memory, and ends with the same weights."
-    tokens = AutoTokenizer.from_pretrained(source)(text, return_tensors="pt").input_ids.to(device)
+    # At this length the cuBLAS stand-in, which is slow, gets only attention's output products.
+    tokens = AutoTokenizer.from_pretrained(source)(text * 3, return_tensors="pt").input_ids
+    tokens = tokens[:, :48].to(device)
     # Without dropout, whose masks differ between the CPU and a card.
     model = AutoModelForCausalLM.from_pretrained(source).eval().to(device)
-    return model, 3, lambda: model(tokens, labels=tokens).loss
+    model.requires_grad_(False).transformer.h[-2:].requires_grad_()
+    return model, 6, lambda: model(tokens, labels=tokens).loss
 
 
 model, steps, forward = globals()[name]()
-optimizer = torch.optim.AdamW(model.parameters(), 1e-4, fused=name == "distilgpt2")
+optimizer = torch.optim.AdamW(model.parameters(), 1e-4)
 losses = []
 for _ in range(steps):
     loss = forward()
