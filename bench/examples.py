@@ -1,6 +1,7 @@
 """--policy auto on the example jobs, beside the other policies and beside PyTorch's own remedies.
 
-They run at their reduced size. BENCH_FULL_SIZE=1 runs them at their true size.
+The PyTorch layer is off: bench/streaming.py measures that. They run at their reduced size.
+BENCH_FULL_SIZE=1 runs them at their true size.
 """
 
 from __future__ import annotations
@@ -9,7 +10,7 @@ import itertools
 import os
 import subprocess
 
-from bench.placement import TORCH, Job, card_for, contests, print_contests, pytorch, run
+from bench.placement import TORCH, Job, card_for, contests, limit, print_contests, pytorch, run
 from bench.support import on_gpu, print_table
 from tests import harness
 
@@ -42,26 +43,27 @@ def against_best() -> bool:
         job = example(name)
         fits = run(job)
         rows[f"{name}, {fits.peak / harness.GIB:.1f} GiB"] = [
-            (each, f"{each.auto_ms / fits.steady:.2f} ({each.over_best:.2f})")
+            (each, f"{each.auto_ms / fits.steady:.2f} ({each.over_best:.2f}; {each.limit:.2f})")
             for each in contests(job, fits.peak)
         ]
-    title = "Step time over that on a big enough card (and over the best fixed placement's)"
+    title = "Step time over that on a big enough card (over the best fixed placement's; the limit)"
     return print_contests(title, rows)
 
 
-def peer(name: str, way: str, card: int) -> str:
-    """With --ram 0 nothing spills, so the remedy has to make the job fit."""
+def peer(remedy: Job, plain: Job, card: int) -> float | None:
+    """None if it runs out of memory. With --ram 0 nothing spills, so it has to make the job fit."""
     try:
-        steady = run(example(name, way), "spill", card, ram=0).steady
+        return run(remedy, "spill", card, ram=0).steady / run(plain).steady
     except RuntimeError as error:
         if "OutOfMemoryError" not in str(error):
             raise
-        return "out of memory"
-    return f"{steady / run(example(name)).steady:.2f}"
+        return None
 
 
 def over_fitting(job: Job, card: int) -> list[str]:
-    return [f"{run(job, policy, card).steady / run(job).steady:.2f}" for policy in POLICIES]
+    """The limit, and then each policy."""
+    ratios = (run(job, policy, card).steady / run(job).steady for policy in POLICIES)
+    return [f"{each:.2f}" for each in (limit(job._replace(allocator=""), card), *ratios)]
 
 
 def against_peers() -> None:
@@ -69,9 +71,10 @@ def against_peers() -> None:
     for name in SCRIPTS:
         job = example(name)
         card = card_for(run(job).peak, 125)
-        theirs = (peer(name, way, card) for way in ("save_on_cpu", "cpu_optimizer"))
+        ratios = (peer(example(name, way), job, card) for way in ("save_on_cpu", "cpu_optimizer"))
+        theirs = (f"{each:.2f}" if each else "out of memory" for each in ratios)
         rows.append([name, *over_fitting(job, card), *theirs])
-    header = ["Job", *POLICIES, "save_on_cpu", "Optimizer state on the CPU"]
+    header = ["Job", "Limit", *POLICIES, "save_on_cpu", "Optimizer state on the CPU"]
     print_table("At 125%: step time over that on a big enough card", on_gpu(), header, rows)
 
 
@@ -81,7 +84,7 @@ def by_allocator() -> None:
         job = example(name)._replace(allocator=allocator)
         rows.append([allocator, name, *over_fitting(job, card_for(run(job).peak, 125))])
     title = "The same with PyTorch's other allocators"
-    print_table(title, on_gpu(), ["PYTORCH_CUDA_ALLOC_CONF", "Job", *POLICIES], rows)
+    print_table(title, on_gpu(), ["PYTORCH_CUDA_ALLOC_CONF", "Job", "Limit", *POLICIES], rows)
 
 
 def main() -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import subprocess
+import sys
 import time
 from typing import Optional, Tuple
 
@@ -27,7 +28,11 @@ def resident_mib(*under: object) -> float:
 
 def without_cuda() -> list[Case]:
     alone, under = zip(*((seconds("true"), seconds(harness.OVERSPILL, "true")) for _ in range(100)))
+    python = (harness.OVERSPILL, "--policy", "stage"), (harness.OVERSPILL,)
+    starts = [[seconds(*how, sys.executable, "-c", "") for how in python] for _ in range(50)]
+    bare, layered = map(min, zip(*starts))
     return [
+        ("Added by the PyTorch layer to a Python without torch, ms", 1e3 * (layered - bare), 5),
         ("Added to a command that never uses CUDA, ms", 1e3 * (min(under) - min(alone)), 5),
         ("Added to its resident memory, MiB", resident_mib(harness.OVERSPILL) - resident_mib(), 2),
     ]

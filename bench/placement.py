@@ -14,6 +14,7 @@ from tests import harness
 MIB = 1 << 20
 SETTLING = 10  # Steps that a job gets before it counts as steady.
 DEMANDS = (110, 125, 150, 180)  # What a job needs, in percent of the card.
+LINK_SPEED = 25  # GB/s, the simulator's own
 MOST_OVER_BEST = 1.15
 TORCH = harness.BUILD / "torch/bin/python"
 
@@ -24,6 +25,7 @@ class Run(NamedTuple):
     chunks: list[tuple[int, int, int]]  # see bench.jobs.truth.chunks
     peak: int  # of a PyTorch job's tensors
     moved: int
+    spilled: int  # at the peak
 
 
 class Job(NamedTuple):
@@ -32,6 +34,7 @@ class Job(NamedTuple):
     steady_steps: int
     sim: tuple[object, ...] = ()
     allocator: str = ""
+    layer: bool = False  # The PyTorch layer is off where placement is being judged.
 
 
 def synthetic(name: str, size: int, steps: int = 30) -> Job:
@@ -55,6 +58,7 @@ def run(job: Job, policy: str = "auto", vram: int | None = None, ram: int | None
     first = job.steady_steps if fixed else SETTLING
     command = (*job.command, first + job.steady_steps, first)
     env = {"PYTHONPATH": str(harness.ROOT), "PYTORCH_CUDA_ALLOC_CONF": job.allocator}
+    env["OVERSPILL_NO_PYTORCH_LAYER"] = "0" if job.layer else "1"
     done = run_job(command, options, job.gpus, ("--ram", "256G", *job.sim), env)
     result = json.loads(done.output.splitlines()[-1])
     steady = statistics.mean(result["ms"][first:])
@@ -64,6 +68,7 @@ def run(job: Job, policy: str = "auto", vram: int | None = None, ram: int | None
         result["chunks"],
         result.get("peak", 0),
         done.summary["migrated_bytes"],
+        done.summary["peak_spilled_bytes"],
     )
 
 
@@ -103,12 +108,27 @@ def best_fixed(job: Job, vram: int) -> float:
     return run(job).steady + traffic * ms_per_link_byte(job)
 
 
+def limit(job: Job, vram: int, link_speed: float = LINK_SPEED) -> float:
+    """The physical limit, over a big card's step: the longer of that step and the least transfer.
+
+    Each byte that a step uses and that has no place in VRAM must cross once. Its way back is free
+    on a duplex link, and PyTorch's cache needs no place. On a card it is NaN.
+    """
+    if harness.ON_CARD:
+        return float("nan")
+    fits = run(job)
+    once = [(size, min(size, traffic // job.steady_steps), 0) for size, traffic, _ in fits.chunks]
+    cache = max(sum(size for size, _, _ in once) - fits.peak, 0) if fits.peak else 0
+    return max(1, left_out(once, vram + cache) / (link_speed * 1e6) / fits.steady)
+
+
 class Contest(NamedTuple):
     """`auto` against the best fixed placement, on one size of card."""
 
     card: int
     auto_ms: float
     over_best: float
+    limit: float
 
 
 def contests(job: Job, need: int, fixed: Job | None = None) -> list[Contest]:
@@ -116,7 +136,8 @@ def contests(job: Job, need: int, fixed: Job | None = None) -> list[Contest]:
     found = []
     for card in (card_for(need, percent) for percent in DEMANDS):
         auto = run(job, "auto", card).steady
-        found.append(Contest(card, auto, auto / best_fixed(fixed or job, card)))
+        best = best_fixed(fixed or job, card)
+        found.append(Contest(card, auto, auto / best, limit(fixed or job, card)))
     return found
 
 

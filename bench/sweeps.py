@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from bench.examples import example, has_torch
-from bench.placement import Job, card_for, run, synthetic
+from bench.placement import LINK_SPEED, Job, card_for, limit, run, synthetic
 from bench.support import on_gpu, print_table, verdict
 from bench.synthetic import SIZE
 from tests import harness
 
-MACHINES = {
+MACHINES: dict[str, tuple[Any, ...]] = {
     "PCIe 3 x8, 6 GB/s": ("--link-speed", 6),
     "PCIe 4 x16, 25 GB/s": (),
     "PCIe 5 x16, 50 GB/s": ("--link-speed", 50),
@@ -26,9 +28,11 @@ def sweep(name: str, job: Job, demand: int) -> bool:
             for policy in ("spill", "stage", "auto")
         )
         held.append(auto <= 1.05 * stage and auto <= 1.05 * spill)
-        rows.append([machine, f"{spill:.2f}", f"{stage:.2f}", f"{auto:.2f}", verdict(held[-1])])
+        speed = options[1] if "--link-speed" in options else LINK_SPEED
+        ratios = (limit(job, card_for(demand, 150), speed), spill, stage, auto)
+        rows.append([machine, *(f"{each:.2f}" for each in ratios), verdict(held[-1])])
     title = f"{name} at 150%: step time over that on a card that is big enough"
-    print_table(title, on_gpu(), ["Machine", "spill", "stage", "auto", "auto leads"], rows)
+    print_table(title, on_gpu(), ["Machine", "Limit", "spill", "stage", "auto", "auto leads"], rows)
     return all(held)
 
 

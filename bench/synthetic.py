@@ -44,8 +44,10 @@ def against_best() -> bool:
         rows[name] = []
         for each in contests(job, SIZE, synthetic("skewed", SIZE) if changing else None):
             speed_up = run(job, "stage", each.card).steady / each.auto_ms
-            rows[name].append((each, f"{each.over_best:.2f} ({speed_up:.1f}x)"))
-    title = "Step time over the best fixed placement's, and speed-up over stage"
+            ratio = each.auto_ms / run(job).steady
+            text = f"{ratio:.2f} ({each.over_best:.2f}; {each.limit:.2f}; {speed_up:.1f}x)"
+            rows[name].append((each, text))
+    title = "Step time over a big card's (over the best fixed one; the limit; speed-up over stage)"
     return print_contests(title, rows)
 
 
