@@ -6,6 +6,7 @@
 #include "cli/common/args.h"
 #include "cli/explain/job.h"
 #include "cli/run/child.h"
+#include "cli/run/frameworks.h"
 #include "cli/run/preload.h"
 #include "cli/run/pytorch_layer.h"
 #include "cli/run/unseen.h"
@@ -207,6 +208,8 @@ int run_main(int argc, char **argv)
         recorder_take(run.outputs.recording, job_snapshot(&run.job));
     run.oom_kills = machine_oom_kills();
     export_options(&run.options);
+    if (run.options.advertise && run.options.policy != POLICY_OFF)
+        frameworks_allocate_on_demand();
     if (!run.options.quiet)
         unseen_check_command(command);
     if (!child_start(&run.child, command))
