@@ -1,5 +1,5 @@
-/* cuDNN's backend API, through which PyTorch convolves. Every graph has one engine, which needs no
- * workspace and launches one kernel with the variant pack's pointers. */
+/* cuDNN's backend API, through which PyTorch convolves and attends. Every graph has one engine,
+ * which needs no workspace and launches one kernel with the variant pack's pointers. */
 #include "handle.h"
 
 #include <stdlib.h>
@@ -9,6 +9,7 @@ enum attribute {
     ENGINEHEUR_RESULTS = 202,
     ENGINECFG_ENGINE = 300,
     ENGINECFG_WORKSPACE_SIZE = 303,
+    ENGINECFG_SHARED_MEMORY_USED = 304,
     EXECUTION_PLAN_ENGINE_CONFIG = 401,
     EXECUTION_PLAN_WORKSPACE_SIZE = 402,
     OPERATIONGRAPH_ENGINE_GLOBAL_COUNT = 802,
@@ -66,6 +67,10 @@ CUDNN_API enum status cudnnBackendGetAttribute(const struct descriptor *descript
     case OPERATIONGRAPH_ENGINE_GLOBAL_COUNT:
         if (capacity > 0)
             *(int64_t *)elements = name == OPERATIONGRAPH_ENGINE_GLOBAL_COUNT;
+        break;
+    case ENGINECFG_SHARED_MEMORY_USED:
+        if (capacity > 0)
+            *(int32_t *)elements = 0;
         break;
     case ENGINEHEUR_RESULTS:
     case ENGINECFG_ENGINE:

@@ -1,5 +1,6 @@
 """Runs real PyTorch on the simulator; `make torch` installs it."""
 
+import functools
 import json
 import os
 import unittest
@@ -15,21 +16,42 @@ SCENARIOS = Path(__file__).with_name("scenarios.py")
 TIME_LIMIT = 240
 
 
+@functools.lru_cache(maxsize=None)
+def release():
+    """Of the PyTorch under test, as in (2, 16)."""
+    ask = "import importlib.metadata as packages; print(packages.version('torch'))"
+    return tuple(map(int, harness.run(PYTHON, "-c", ask).stdout.split(".")[:2]))
+
+
+def is_for_cuda_13():
+    return release() >= (2, 11)
+
+
 class TorchCase(unittest.TestCase):
     allocator = ""
+    older_driver = "12.0"  # Driver 525, on which a build for CUDA 11 or 12 is tested.
 
-    def how(self, env=None):
+    def card_mib(self):
+        """The scenarios are made for 1 GiB, and on driver 525 overspill keeps 512 MiB free."""
+        return 1024 if is_for_cuda_13() or self.older_driver != "12.0" else 1536
+
+    def how(self, env=None, sim=()):
         env = {"PYTORCH_CUDA_ALLOC_CONF": self.allocator, **(env or {})}
-        return {"env": env, "timeout": TIME_LIMIT}
+        driver = [] if is_for_cuda_13() else ["--driver", self.older_driver]
+        return {"env": env, "sim": [*driver, *sim], "timeout": TIME_LIMIT}
 
     def findings(self, result):
         self.assertEqual(result.returncode, 0, result.stderr)
         return json.loads(result.stdout)
 
-    def alone(self, scenario, **machine):
-        return harness.alone(PYTHON, SCENARIOS, scenario, **machine, **self.how())
+    def alone(self, scenario, sim=(), **machine):
+        return harness.alone(PYTHON, SCENARIOS, scenario, **machine, **self.how(sim=sim))
+
+    def run_overspill(self, scenario, env=None, sim=(), **machine):
+        machine.setdefault("gpus", f"{self.card_mib()}M")
+        return harness.overspill(PYTHON, SCENARIOS, scenario, **machine, **self.how(env, sim))
 
     def overspill(self, scenario, env=None, **machine):
         """Returns what the scenario found, and overspill's summary."""
-        result = harness.overspill(PYTHON, SCENARIOS, scenario, **machine, **self.how(env))
+        result = self.run_overspill(scenario, env, **machine)
         return self.findings(result), result.summary

@@ -88,6 +88,14 @@ def fits_by_freeing_its_cache():
     return {"refusals": refusals()}
 
 
+def fits_with_growing_temporaries():
+    """No cached block fits the next request, but what is alive always fits the card."""
+    held = mark(take(300), 0)
+    for mib in range(50, 290, 4):
+        take(mib)
+    return {"intact": has_mark(held, 0)}
+
+
 def growing_shapes():
     """No cached block ever fits the next request, so each step leaves one more dead."""
     blocks = overflow()
@@ -110,7 +118,7 @@ def past_the_budget():
     try:
         for seed in range(100):
             blocks.append(mark(take(64), seed))
-    except torch.OutOfMemoryError as error:
+    except torch.cuda.OutOfMemoryError as error:
         message = str(error)
     held = len(blocks)
     del blocks[4:]
@@ -122,7 +130,7 @@ def past_the_budget():
 def tensor_larger_than_the_card():
     try:
         return {"intact": has_mark(mark(take(2048), 0), 0)}
-    except torch.OutOfMemoryError:
+    except torch.cuda.OutOfMemoryError:
         return {"carried_on": all_marked(overflow())}
 
 
@@ -172,7 +180,7 @@ def private_pool():
         while len(blocks) < 24:
             try:
                 blocks.append(mark(take(64), len(blocks)))
-            except torch.OutOfMemoryError:
+            except torch.cuda.OutOfMemoryError:
                 errors += 1
     return {"errors": errors, "intact": all_marked(blocks), "used": bool(pool.snapshot())}
 
@@ -260,11 +268,15 @@ def layers():
             attention(torch.randn(2, 64, 256, device="cuda")).sum().backward()
     torch.optim.AdamW(attention.parameters(), fused=True).step()
     images.prod()  # Compiled at run time, by NVRTC.
+    with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.CUDNN_ATTENTION):
+        heads = torch.randn(2, 4, 64, 64, device="cuda", dtype=torch.half, requires_grad=True)
+        nn.functional.scaled_dot_product_attention(heads, heads, heads).sum().backward()
+    spectrum = torch.fft.rfft(images)
     torch.cuda.synchronize()
     try:
-        torch.fft.fft(images)
+        torch.linalg.qr(images[0, 0])
     except RuntimeError as error:
-        return {"fft": str(error)}
+        return {"spectrum": spectrum.shape, "qr": str(error)}
 
 
 def exit_behind_a_starved_autograd_thread():

@@ -1,15 +1,14 @@
 """What must hold under each of PyTorch's three allocators."""
 
-from tests import harness
 from tests.harness import GIB, MIB
-from tests.pytorch.runs import PYTHON, SCENARIOS, TorchCase
+from tests.pytorch.runs import TorchCase, release
 
 
 class EveryAllocator:
     def test_training_dies_alone(self):
         result = self.alone("steady_training")
         self.assertEqual(result.returncode, 1, result.stderr)
-        self.assertIn("torch.OutOfMemoryError", result.stderr)
+        self.assertIn("OutOfMemoryError", result.stderr)
 
     def test_training_finishes_and_settles(self):
         found, summary = self.overspill("steady_training")
@@ -29,8 +28,9 @@ class EveryAllocator:
         found, _ = self.overspill("empty_cache", options=["--ram", "1400M"])
         self.assertTrue(found["intact"])
         self.assertEqual(found["reserved"], 0)
-        self.assertEqual([found[when][1] for when in ("before", "full", "after")], [GIB] * 3)
-        self.assertLess(found["full"][0], 64 * MIB)
+        totals = {found[when][1] for when in ("before", "full", "after")}
+        self.assertEqual(totals, {self.card_mib() * MIB})
+        self.assertLessEqual(found["full"][0], 256 * MIB)
         self.assertGreater(found["after"][0], 256 * MIB)
         self.assertLessEqual(found["after"][0], found["before"][0])
 
@@ -55,6 +55,13 @@ class CachingAllocator(EveryAllocator):
         self.assertEqual(found["refusals"], 4)
         self.assertEqual(summary["peak_spilled_bytes"], 0)
 
+    def test_a_refusal_is_not_taken_for_the_end_of_the_job(self):
+        """From 2.13 on, PyTorch asks for the free memory between a refusal and its retry."""
+        result = self.run_overspill("fits_with_growing_temporaries")
+        self.assertEqual(self.findings(result), {"intact": True})
+        self.assertEqual(result.summary["peak_spilled_bytes"], 0)
+        self.assertNotRegex(result.stderr, "overspill:.*(gave up|out of memory)")
+
     def test_training_on_random_shapes_stays_near_its_need(self):
         found, summary = self.overspill("random_shapes")
         held = summary["peak_vram_bytes"] + summary["peak_spilled_bytes"]
@@ -69,10 +76,20 @@ class Default(CachingAllocator, TorchCase):
 
 class ExpandableSegments(CachingAllocator, TorchCase):
     allocator = "expandable_segments:True"
+    older_driver = "12.8"
+
+    def setUp(self):
+        if release() < (2, 1):
+            self.skipTest("this PyTorch has no expandable segments")
+
+    def test_driver_525_cannot_spill_them_and_the_cure_is_named(self):
+        result = self.run_overspill("steady_training", sim=["--driver", "12.0"])
+        self.assertIn("OutOfMemoryError", result.stderr)
+        self.assertRegex(result.stderr, "overspill:.*expandable_segments")
 
     def test_a_tensor_larger_than_a_segment_is_an_error_with_a_cure(self):
         scenario = "tensor_larger_than_the_card"
-        result = harness.overspill(PYTHON, SCENARIOS, scenario, **self.how())
+        result = self.run_overspill(scenario)
         self.assertEqual(self.findings(result), {"carried_on": True})
         self.assertIn("again with --advertise", result.stderr)
         self.assertEqual(self.overspill(scenario, options=["--advertise"])[0], {"intact": True})

@@ -7,9 +7,10 @@ from tests.pytorch.runs import TorchCase
 class StandIns(TorchCase):
     def test_common_layers_run_and_a_missing_function_is_named(self):
         result = self.alone("layers", gpus="2G")
-        self.assertIn("cuFFT error", self.findings(result)["fft"])
+        self.assertEqual(self.findings(result)["spectrum"], [2, 3, 33, 17])
+        self.assertIn("cusolver error", self.findings(result)["qr"])
         missing = [line for line in result.stderr.splitlines() if line.startswith("simgpu:")]
-        self.assertEqual(missing[0], "simgpu: cufftCreate is not simulated")
+        self.assertEqual(missing[0], "simgpu: cusolverDnCreate is not simulated")
 
     def test_a_script_keeps_its_exit_status_when_the_autograd_thread_is_late(self):
         result = self.alone("exit_behind_a_starved_autograd_thread")
