@@ -53,6 +53,9 @@ static int examine(const char *flags[OPTIONS], unsigned timeout, bool json, cons
     struct findings *findings = allocate(sizeof *findings);
     findings->trial_count = trials_run(&options, timeout, findings->trials);
     findings_judge(findings, &options);
+    bool driver_works = findings->problem == PROBLEM_NONE || findings->problem >= PROBLEM_CARD_FULL;
+    findings->vulkan = driver_works ? vulkan_examine(&options, timeout)
+                                    : (struct vulkan_finding){"unavailable", "not tested"};
     bool written = !full || full_check(full, findings);
     if (json)
         findings_print_json(findings);

@@ -3,6 +3,7 @@
 #define OVERSPILL_FINDINGS_H
 
 #include "cli/doctor/trials.h"
+#include "cli/doctor/vulkan.h"
 #include "job/machine/machine.h"
 #include "job/machine/nvml.h"
 
@@ -38,12 +39,13 @@ struct findings {
     uint64_t cgroup_limit; /* or NO_LIMIT */
     uint64_t ram_budget, ram_spare;
     uint64_t ram_contiguous; /* free in whole 2 MiB blocks, or UINT64_MAX */
+    struct vulkan_finding vulkan;
     bool in_container, in_wsl;
     char warnings[64][1200];
     int warning_count;
 };
 
-/* Fills in all the rest from `trials`. */
+/* Fills in all the rest but `vulkan` from `trials`. */
 void findings_judge(struct findings *findings, const struct options *options);
 
 #endif

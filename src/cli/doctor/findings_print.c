@@ -88,6 +88,7 @@ static void print_machine(FILE *out, const struct findings *findings)
     (void)fprintf(out, "RAM        a job may spill %s (--ram); %s of %s can be spared now\n",
                   size_text(findings->ram_budget).text, size_text(findings->ram_spare).text,
                   size_text(findings->machine.total).text);
+    (void)fprintf(out, "Vulkan     %s\n", findings->vulkan.text);
     if (findings->in_container || findings->in_wsl)
         (void)fprintf(out, "Inside     %s\n", findings->in_container ? "a container" : "WSL");
 }
@@ -170,6 +171,9 @@ void findings_print_json(const struct findings *findings)
     json_object_set_new(out, "ram_spare_bytes", json_bytes(findings->ram_spare));
     json_object_set_new(out, "ram_contiguous_bytes", json_bytes(findings->ram_contiguous));
     json_object_set_new(out, "cgroup_limit_bytes", json_bytes(findings->cgroup_limit));
+    json_object_set_new(out, "vulkan",
+                        json_pack("{s:s, s:o}", "state", findings->vulkan.state, "message",
+                                  json_text(findings->vulkan.text)));
     json_object_set_new(out, "container", json_boolean(findings->in_container));
     json_object_set_new(out, "wsl", json_boolean(findings->in_wsl));
     json_object_set_new(out, "gpus", cards);
