@@ -60,7 +60,7 @@ class GpuCheck(unittest.TestCase):
 
     def test_every_experiment_runs(self):
         report = self.dry_run("Experiment ", "Staging")
-        self.assertEqual(re.findall(r"## Experiment (\d+)", report), [str(n) for n in range(1, 13)])
+        self.assertEqual(re.findall(r"## Experiment (\d+)", report), [str(n) for n in range(1, 15)])
         # By default the simulator refuses a copy across a border, and that has to show.
         self.assertRegex(report, r"dtod in mixed: stopped .*INVALID_VALUE")
         stopped = [line for line in report.splitlines() if "stopped" in line]

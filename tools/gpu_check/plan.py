@@ -54,6 +54,12 @@ def with_torch(
     return [Trial(label, list(command), env or {}, lacks)]
 
 
+def other_api(api: str, simulated: bool, *steps: str) -> list[Trial]:
+    """In a dry run these would go past the simulator, to any real card that the machine has."""
+    lacks = "needs a card" if simulated else ""
+    return [Trial(s, [PROGRAMS / f"experiment-{api}", *s.split()], lacks=lacks) for s in steps]
+
+
 def copy_forms() -> Iterator[Trial]:
     """All forms in one process, and in one process each only if that fails."""
     for place in ("numa", "mixed"):
@@ -99,6 +105,12 @@ def further_trials(simulated: bool) -> dict[str, Callable[[], Iterable[Trial]]]:
                 *(OVERSPILL, "--vram", "320M", *torchrun, *OPERATORS, "all_reduce"),
                 cards=2,
             )
+        ),
+        "Experiment 13: Vulkan's memory types": lambda: other_api(
+            "vulkan", simulated, "types", "fill", "fill pageable", "shader"
+        ),
+        "Experiment 14: OpenCL's host buffers and eviction": lambda: other_api(
+            "opencl", simulated, "host", "eviction"
         ),
     }
 
