@@ -101,8 +101,9 @@ VkResult injected(const char *function)
     if (!error)
         return VK_SUCCESS;
     dprintf(STDERR_FILENO, "simgpu: making %s fail\n", function);
-    while (error == FAIL_HANG)
-        pause();
+    if (error == FAIL_HANG)
+        for (;;)
+            pause();
     if (error < 0)
         (void)raise(error == FAIL_SEGV ? SIGSEGV : SIGKILL);
     return error == CUDA_OUT_OF_MEMORY ? VK_ERROR_OUT_OF_DEVICE_MEMORY

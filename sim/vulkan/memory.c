@@ -158,7 +158,8 @@ VkResult sim_AllocateMemory(VkDevice device, const VkMemoryAllocateInfo *info,
                             const VkAllocationCallbacks *allocator, VkDeviceMemory *out)
 {
     struct object owner = object_get(device);
-    struct object object = {.card = owner.card, .memory = {device, info->memoryTypeIndex}};
+    struct object object = {.card = owner.card,
+                            .memory = {.device = device, .type = info->memoryTypeIndex}};
     VkMemoryAllocateInfo passed = *info;
     VkResult result = injected("vkAllocateMemory");
 

@@ -287,27 +287,31 @@ static unsigned long long figure_mib(const char *json, const char *key)
     return strtoull(strstr(json, key) + strlen(key), NULL, 10) / MIB;
 }
 
-static const char *step_show(const char *what, const char *name)
-{
-    static char line[64];
-    char json[2048];
-    Dl_info where;
+static char shown[64];
 
-    if (strcmp(what, "hooked") == 0)
-        return dladdr(vkGetDeviceProcAddr(current->gpu.device, name), &where) &&
-                       strstr(where.dli_fname, "liboverspill")
-                   ? "hooked"
-                   : "direct";
-    if (strcmp(what, "heap") == 0) {
-        (void)snprintf(line, sizeof line, "size %lu, left %lu",
-                       current->gpu.memory.memoryHeaps[0].size / MIB,
-                       gpu_vram_left(&current->gpu) / MIB);
-        return line;
-    }
+static const char *step_held(void)
+{
+    char json[2048];
+
     ((size_t(*)(char *, size_t))dlsym(RTLD_DEFAULT, "overspill_stats"))(json, sizeof json);
-    (void)snprintf(line, sizeof line, "vram %llu, ram %llu", figure_mib(json, "\"vram_bytes\":"),
+    (void)snprintf(shown, sizeof shown, "vram %llu, ram %llu", figure_mib(json, "\"vram_bytes\":"),
                    figure_mib(json, "\"spilled_bytes\":"));
-    return line;
+    return shown;
+}
+
+static const char *step_heap(const struct gpu *gpu)
+{
+    (void)snprintf(shown, sizeof shown, "size %lu, left %lu", gpu->memory.memoryHeaps[0].size / MIB,
+                   gpu_vram_left(gpu) / MIB);
+    return shown;
+}
+
+static const char *step_hooked(const struct gpu *gpu, const char *name)
+{
+    Dl_info where;
+    bool found = dladdr(vkGetDeviceProcAddr(gpu->device, name), &where);
+
+    return found && strstr(where.dli_fname, "liboverspill") ? "hooked" : "direct";
 }
 
 static const char *step(char *rest)
@@ -322,11 +326,13 @@ static const char *step(char *rest)
     if (strcmp(verb, "shell") == 0 && rest)
         return system(rest) ? "failed" : NULL;
     if (strcmp(verb, "held") == 0)
-        return step_show(verb, NULL);
+        return step_held();
     if (!current)
         errx(2, "%s needs a device", verb);
-    if (strcmp(verb, "heap") == 0 || strcmp(verb, "hooked") == 0)
-        return step_show(verb, rest);
+    if (strcmp(verb, "heap") == 0)
+        return step_heap(&current->gpu);
+    if (strcmp(verb, "hooked") == 0)
+        return step_hooked(&current->gpu, rest);
     if (strcmp(verb, "churn") == 0)
         return step_churn(number);
     if (strcmp(verb, "check") == 0)

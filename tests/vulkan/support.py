@@ -53,7 +53,7 @@ def held(vram, ram):
 @harness.simulator_only
 class RealProgramCase(unittest.TestCase):
     def assert_rescued(self, *command, card, big="2G", env=None, **how):
-        """The program fails alone on this card, and under overspill prints what it does on a big one."""
+        """It fails alone on this card, and under overspill prints the same as on a big one."""
         how = {"timeout": 120, **how}
         expected = on_card(harness.alone, *command, gpus=big, env=env, **how)
         self.assertEqual(expected.returncode, 0, expected.stderr)

@@ -67,10 +67,10 @@ bool heaps_have_room(const struct vulkan_card *card, uint64_t bytes)
                            ? size_bytes(card->settings.reserve, vram_size(card))
                            : smaller(MOST_RESERVED, vram_size(card) / RESERVED_SHARE);
 
-    /* Every NVIDIA driver that has Vulkan 1.2 has VK_EXT_memory_budget. */
     card->instance->next.GetPhysicalDeviceMemoryProperties2(card->handle, &memory);
-    return excess(budget.heapBudget[card->vram_heap],
-                  budget.heapUsage[card->vram_heap] + reserve) >= bytes;
+    uint64_t allowed = budget.heapBudget[card->vram_heap], used = budget.heapUsage[card->vram_heap];
+    /* A driver without VK_EXT_memory_budget leaves it 0, and then only a refusal tells us. */
+    return !allowed || excess(allowed, used + reserve) >= bytes;
 }
 
 static void advertise(VkPhysicalDevice physical, VkPhysicalDeviceMemoryProperties *memory,
