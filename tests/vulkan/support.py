@@ -52,16 +52,16 @@ def held(vram, ram):
 
 @harness.simulator_only
 class RealProgramCase(unittest.TestCase):
-    def assert_rescued(self, *command, card, big="2G", env=None, **how):
+    def assert_rescued(self, *command, card, options=(), **how):
         """It fails alone on this card, and under overspill prints the same as on a big one."""
         how = {"timeout": 120, **how}
-        expected = on_card(harness.alone, *command, gpus=big, env=env, **how)
+        expected = on_card(harness.alone, *command, gpus="2G", **how)
         self.assertEqual(expected.returncode, 0, expected.stderr)
-        alone = on_card(harness.alone, *command, gpus=card, env=env, **how)
+        alone = on_card(harness.alone, *command, gpus=card, **how)
         self.assertNotEqual((alone.returncode, alone.stdout), (0, expected.stdout))
         self.assertNotIn("broken rule", alone.stderr)
 
-        ours = on_card(harness.overspill, *command, gpus=card, env=env, **how)
+        ours = on_card(harness.overspill, *command, gpus=card, options=options, **how)
         self.assertEqual((ours.returncode, ours.stdout), (0, expected.stdout), ours.stderr)
         # A program that bypassed the layer and survived would otherwise pass.
         self.assertGreater(ours.summary["peak_spilled_bytes"], 0)
