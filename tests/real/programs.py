@@ -6,6 +6,7 @@ a process that takes whatever that card has beyond `card`.
 """
 
 import json
+import re
 import sys
 import tempfile
 import unittest
@@ -17,6 +18,10 @@ from tests.harness import GIB
 JOBS = Path(__file__).with_name("jobs")
 LOGS = harness.BUILD / "real/logs"
 OUT_OF_MEMORY = "OutOfMemoryError|out of memory"
+
+
+def tail(result):
+    return f"{result.log} ends with:\n{result.output[-2000:]}"
 
 
 class Program(unittest.TestCase):
@@ -58,7 +63,7 @@ class Program(unittest.TestCase):
         return result
 
     def assert_succeeded(self, result):
-        self.assertEqual(result.returncode, 0, f"see {result.log}:\n{result.output[-3000:]}")
+        self.assertEqual(result.returncode, 0, tail(result))
         return result
 
     def prepare(self, *command):
@@ -68,7 +73,7 @@ class Program(unittest.TestCase):
     def assert_dies_alone(self, *command, error=OUT_OF_MEMORY):
         result = self.alone(*command)
         self.assertNotEqual(result.returncode, 0, f"it fits on {self.card}; see {result.log}")
-        self.assertRegex(result.output[-20000:], error, f"see {result.log}")
+        self.assertTrue(re.search(error, result.output), f"it died otherwise; {tail(result)}")
 
     def assert_finishes(self, *command, options=()):
         """Under overspill, with some memory spilled."""

@@ -114,6 +114,6 @@ def conda(name, specs, dependencies=True, kernels_in=None):
         create = ["micromamba", "create", *options, "--prefix", folder / "prefix", *specs]
         subprocess.run(create, env={"CONDA_OVERRIDE_CUDA": "13.0", **os.environ}, check=True)
         if kernels_in:
-            environments.write_kernel_layouts(*folder.glob(f"prefix/{kernels_in}"))
+            environments.write_kernel_layouts(folder / "prefix" / kernels_in)
 
     return environments.cached(name, [*options, *specs], install) / "prefix"

@@ -14,15 +14,16 @@ EVERY_LAYER = ["--n-gpu-layers", "999", "--fit", "off"]
 class Llama(Program):
     card = "2G"
     sim = ("--driver", "12.9")
+    env = {"GGML_NO_BACKTRACE": "1"}
 
     def server(self, layers):
         if harness.ON_CARD:
             prefix = supplies.conda("llama", [BUILD])
         else:
             supplies.older_runtimes()
-            specs = [BUILD, "libstdcxx=15", "libgcc=15", "libgomp=15"]
+            specs = [BUILD, "libstdcxx=15", "libgcc=15"]
             prefix = supplies.conda(
-                "llama", specs, dependencies=False, kernels_in="*/libggml-cuda.so"
+                "llama", specs, dependencies=False, kernels_in="lib/libggml-cuda.so.0"
             )
         gguf.write_llama(self.folder / "model.gguf", layers)
         server = [prefix / "bin/llama-server", "--model", "model.gguf", "--ctx-size", "512"]

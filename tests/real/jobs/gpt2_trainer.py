@@ -1,4 +1,4 @@
-"""Trains GPT-2 with transformers' Trainer, resuming if it can: trainer.py STEPS"""
+"""Trains GPT-2 with transformers' Trainer, resuming if it can: gpt2_trainer.py STEPS"""
 
 import sys
 from pathlib import Path
