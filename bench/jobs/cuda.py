@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 MIB = 1 << 20
 HANDLE = 20 * MIB  # as in PyTorch's expandable segments
-KERNELS = Path(__file__).resolve().parents[2] / "tests/cuda/kit/kernels.ptx"
+KERNELS = Path(__file__).resolve().parents[2] / "src/check/kernels.ptx"
 
 driver = ctypes.CDLL("libcuda.so.1")
 

@@ -4,7 +4,7 @@ add_library(check_common STATIC ${sources})
 target_link_libraries(check_common PUBLIC base ${CMAKE_DL_LIBS})
 
 # The kernels go into it as the bytes of an array.
-set(ptx ${PROJECT_SOURCE_DIR}/tests/cuda/kit/kernels.ptx)
+set(ptx ${CMAKE_CURRENT_SOURCE_DIR}/kernels.ptx)
 file(READ ${ptx} hex HEX)
 string(REGEX REPLACE "(..)" "0x\\1," bytes "${hex}")
 file(CONFIGURE OUTPUT kernels_ptx.inc CONTENT "${bytes}\n")

@@ -1,7 +1,7 @@
 file(GLOB kit_sources CONFIGURE_DEPENDS kit/*.c)
 list(FILTER kit_sources EXCLUDE REGEX "loader\\.c$")
 file(GLOB scenario_sources CONFIGURE_DEPENDS scenarios/*.c)
-set(ptx ${CMAKE_CURRENT_SOURCE_DIR}/kit/kernels.ptx)
+set(ptx ${PROJECT_SOURCE_DIR}/src/check/kernels.ptx)
 set_source_files_properties(kit/gpu.c PROPERTIES OBJECT_DEPENDS ${ptx}
                             COMPILE_DEFINITIONS KERNELS_PTX="${ptx}")
 
