@@ -32,6 +32,10 @@ class Stats:
     """Copied through VRAM for matrix products so far."""
     migrated_bytes: int = 0
     """Moved between VRAM and system RAM so far."""
+    spill_cost: float | None = None
+    """The estimated share of each step that is lost to spilling, from 0 to 1; None if unknown."""
+    spill_cost_settled: bool = False
+    """Whether that figure has stopped changing."""
 
 
 def active() -> bool:
@@ -40,12 +44,12 @@ def active() -> bool:
 
 
 def stats() -> Stats:
-    """The figures at this moment, all 0 without overspill. It never starts or waits for CUDA.
+    """The figures at this moment, all empty without overspill. It never starts or waits for CUDA.
 
     Raises ValueError if the library is preloaded and an OVERSPILL_* variable has a bad value.
     """
     report = _report()
-    return Stats(*(report.get(field.name, 0) for field in dataclasses.fields(Stats)))
+    return Stats(*(report.get(field.name, field.default) for field in dataclasses.fields(Stats)))
 
 
 def library_path() -> str:

@@ -79,7 +79,7 @@ class Page(InFolder):
 
     def test_a_hostile_command_stays_text_and_fits_a_phone(self):
         page = self.open(recording((7, 3), text=HOSTILE + "y" * 150), width=360)
-        self.assertEqual(page["title"], "overspill: A 12 GB card would hold this job")
+        self.assertEqual(page["title"], "overspill: This job is about 3.0 GiB over your 8 GiB card")
         self.assertTrue(page["command"].startswith(HOSTILE[:-5]))
         self.assertEqual((page["active"], page["fetched"], page["overflow"]), (0, 0, 0))
         self.assertGreater(page["width"], 200)

@@ -31,6 +31,7 @@ ZEROS = dict.fromkeys(
     ],
     0,
 )
+ZEROS.update(spill_cost=None, spill_cost_settled=False)
 
 
 class Stats(unittest.TestCase):

@@ -54,6 +54,11 @@ static void advise_smaller(const struct refusal *refusal, const char *ram)
         if (is_first)
             change.remedies[count++] = remedy;
     }
+    if (!count && refusal->card->ordinal == NO_ORDINAL) {
+        diagnosis_fix(refusal->out,
+                      "Lower the program's resolution, quality or workload settings.");
+        return;
+    }
     if (!count) {
         advise_smaller_job(refusal->out, !program->settings && invocation->may_train);
         return;
@@ -91,9 +96,10 @@ static void advise_budget(const struct refusal *refusal)
     enum ram_outlook outlook = advised_ram(shortage, advised);
     if (outlook == RAM_TOO_LITTLE) {
         diagnosis_note(refusal->out,
-                       "A higher limit would not be enough: the job needed at least %s "
-                       "more, and this computer could spare only %s more.",
-                       SIZE(shortage->ram_needed), SIZE(shortage->ram_spare));
+                       "A higher limit would not be enough: this computer could spare only %s in "
+                       "all, and the job needed at least %s and was still growing.",
+                       SIZE(shortage->spilled + shortage->ram_spare),
+                       SIZE(shortage->spilled + shortage->ram_needed));
         advise_smaller(refusal, NULL);
         advise_freeing_ram(refusal);
         return;

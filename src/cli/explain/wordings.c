@@ -47,7 +47,7 @@ const char wording_of_cuda[] = "cuda | cumem | cublas | cudnn | optix";
 static const char *const any_request[] = {
     "^.{0,120}? size [:=]? (?<request> \\d{4,20}+ ) (?! [.\\d] )",
     "^.{0,120}? (?: " ASKED " (?: memory | of | for | at least | another | [:=(] ){0,4}"
-    "  | (?: buffer | memory | tensor ) (?: of | with | \\( ) ) " BYTES(request),
+    "  | (?: buffer | mem (?:ory)? | tensor ) (?: of | with | \\( ) ) " BYTES(request),
     "^.{0,200}? request (?:ed)? (?: memory | size | bytes | [:=(] ){0,3} " BYTES(request),
     NULL,
 };

@@ -61,19 +61,26 @@ static uint64_t time_step(uint64_t duration_ms)
     return step;
 }
 
-/* Sets the scale so that `highest` fits, with at most `lines` grid lines, and opens the plot. */
+/* Sets the scale so that `highest` fits, with at most `lines` grid lines, and opens the plot. The
+ * values are bytes, with `unit` after them, or else a percentage if that is "%". */
 static void open_plot(struct plot *plot, const char *label, double highest, int lines,
                       const char *unit)
 {
-    double step = exp2(ceil(log2(fmax(highest * 1.12, lines) / lines)));
+    bool in_percent = unit[0] == '%';
+    double least = in_percent ? 5 : 1;
+    double step = least * exp2(ceil(log2(fmax(highest * 1.12 / lines / least, 1))));
     uint64_t tick = time_step(plot->history->duration_ms);
 
     plot->top = fmax(highest * 1.12, step);
     (void)fputs("<div class=\"plot\">", plot->out);
-    for (int i = 0; i * step <= plot->top; i++)
+    for (int i = 0; i * step <= plot->top; i++) {
+        struct size_text value = size_text((uint64_t)fmin(i * step, 0x1p63));
+        if (in_percent || i == 0)
+            (void)snprintf(value.text, sizeof value.text, "%.0f", i * step);
         (void)fprintf(plot->out,
                       "<div class=\"grid\" style=\"bottom:%.2f%%\"><span>%s%s</span></div>",
-                      percent_up(plot, i * step), i ? SIZE(i * step) : "0", i ? unit : "");
+                      percent_up(plot, i * step), value.text, i ? unit : "");
+    }
     for (uint64_t ms = 0; ms <= plot->history->duration_ms; ms += tick)
         (void)fprintf(plot->out, "<span class=\"tick\" style=\"left:%.2f%%\">%s</span>",
                       percent_across(plot, ms), time_text(ms).text);
@@ -190,5 +197,28 @@ void chart_rate(FILE *out, const struct history *history, const struct card_hist
                   title, SIZE(card->figures[field]));
     open_plot(&plot, title, highest, 3, "/s");
     draw_steps(&plot, "flow", rates);
+    (void)fputs("</svg></div></figure>\n", out);
+}
+
+void chart_cost(FILE *out, const struct history *history, const struct card_history *card)
+{
+    struct plot plot = plot_of(out, history);
+    double percents[COST_SETTLED + 1][COLUMNS] = {0}, highest = 0;
+    struct cost cost = {0};
+
+    if (history_cost(card->figures).state == COST_UNKNOWN)
+        return;
+    for (int i = 0; i < plot.columns; i++) {
+        cost = card->columns[i].sampled ? history_cost(card->columns[i].last) : cost;
+        percents[cost.state][i] = cost.permille / 10.0;
+        highest = fmax(highest, cost.permille / 10.0);
+    }
+    (void)fputs("<figure class=\"cost\"><figcaption><b>What spilling costs, as a share of each "
+                "step</b><span class=\"key settling\">Still changing</span>"
+                "<span class=\"key spilled\">Settled</span></figcaption>\n",
+                out);
+    open_plot(&plot, "The estimated cost of spilling over time", highest, 5, "%");
+    draw_steps(&plot, "settling", percents[COST_SETTLING]);
+    draw_steps(&plot, "settled", percents[COST_SETTLED]);
     (void)fputs("</svg></div></figure>\n", out);
 }

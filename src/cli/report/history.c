@@ -107,7 +107,9 @@ static void read_card(struct history *history, const json_t *record)
         return;
     text_printable(card->name, sizeof card->name, string(record, "name"));
     text_printable(card->policy, sizeof card->policy, string(record, "policy"));
-    card->ordinal = (int)(number(record, "ordinal") % 1000);
+    /* A card that only Vulkan has used has -1, and keeps its place in the file as its number. */
+    if (json_number_value(json_object_get(record, "ordinal")) >= 0)
+        card->ordinal = (int)(number(record, "ordinal") % 1000);
     card->capacity = number(record, "capacity");
     card->vram_limit = number(record, "vram_limit");
 }
@@ -118,7 +120,7 @@ static void read_figures(uint64_t figures[FIELDS], const json_t *changes)
     for (int i = 0; i < FIELDS; i++) {
         if (!json_is_number(json_object_get(changes, field_keys[i])))
             continue;
-        bool can_fall = i == FIELD_VRAM || i == FIELD_SPILLED;
+        bool can_fall = i == FIELD_VRAM || i == FIELD_SPILLED || i >= FIELD_COST;
         figures[i] = larger(can_fall ? 0 : figures[i], number(changes, field_keys[i]));
     }
 }
@@ -189,15 +191,26 @@ static const char *read_header(struct history *history, const json_t *header)
     return NULL;
 }
 
+struct cost history_cost(const uint64_t figures[FIELDS])
+{
+    return (struct cost){smaller(figures[FIELD_COST], 1000),
+                         smaller(figures[FIELD_COST_STATE], COST_SETTLED)};
+}
+
 static void add_up_cards(struct history *history)
 {
-    for (int field = 0; field < FIELDS; field++) {
+    for (int field = 0; field < FIELD_COST; field++) {
         uint64_t sum = 0, most = history->job[field];
         for (int i = 0; i < history->card_count; i++) {
             sum += history->cards[i].figures[field];
             most = larger(most, history->cards[i].figures[field]);
         }
         history->job[field] = field < PEAK_FIELDS ? most : sum;
+    }
+    for (int i = 0; i < history->card_count; i++) {
+        struct cost cost = history_cost(history->cards[i].figures);
+        if (cost.state != COST_UNKNOWN && cost.permille >= history->cost.permille)
+            history->cost = cost;
     }
 }
 

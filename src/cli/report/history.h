@@ -32,6 +32,7 @@ struct history {
     uint64_t started_unix_ms, ram_limit;
     uint64_t duration_ms, column_ms;
     uint64_t job[FIELDS]; /* peaks as recorded, running totals summed over the cards */
+    struct cost cost;     /* the last figure of the card where it is highest */
     uint64_t refusals, damaged_lines;
     bool ended, status_known, oom_killed;
     int exit_status, signal;
@@ -41,5 +42,7 @@ struct history {
 
 /* Fills a zeroed history. Returns NULL, or why the file is not a recording that we can read. */
 const char *history_read(FILE *in, struct history *history);
+
+struct cost history_cost(const uint64_t figures[FIELDS]);
 
 #endif

@@ -107,12 +107,31 @@ static void put_link_share(FILE *out, const uint64_t job[FIELDS])
     double percent = 100.0 * (double)job[FIELD_LINK_TRAFFIC] / (double)job[FIELD_TRAFFIC];
     (void)snprintf(text, sizeof text, "%.*f%%", percent < 10, percent < 100 ? percent : 100);
     put_tile(out, "link", name, percent > 0 && percent < 0.1 ? "&lt;0.1%" : text,
-             "of estimated reads and writes");
+             "of reads and writes, over the whole run");
 }
 
-static void put_tiles(FILE *out, const uint64_t job[FIELDS])
+static void put_cost(FILE *out, const struct history *history)
 {
+    struct cost cost = history->cost;
+    bool spilled = history->job[FIELD_PEAK_SPILLED];
+    char text[32];
+
+    (void)snprintf(text, sizeof text, "%d%%", (int)smaller((cost.permille + 5) / 10, 99));
+    if (cost.state == COST_UNKNOWN)
+        put_tile(out, "cost", "Cost of spilling", spilled ? "unknown" : "none",
+                 spilled ? "no estimate was recorded" : "nothing was spilled");
+    else
+        put_tile(out, "cost", "Cost of spilling", cost.permille < 5 ? "&lt;1%" : text,
+                 cost.state == COST_SETTLED ? "of each step, once settled"
+                                            : "of each step; not yet settled");
+}
+
+static void put_tiles(FILE *out, const struct history *history)
+{
+    const uint64_t *job = history->job;
+
     (void)fputs("<dl>\n", out);
+    put_cost(out, history);
     put_tile(out, "peak", "Peak memory", SIZE(job[FIELD_PEAK_TOTAL]), "card and RAM together");
     put_tile(out, "vram", "Peak on the card", SIZE(job[FIELD_PEAK_VRAM]), "fast");
     put_tile(out, "spilled", "Peak spilled", SIZE(job[FIELD_PEAK_SPILLED]), "in system RAM: slow");
@@ -132,6 +151,7 @@ static void put_card(FILE *out, const struct history *history, const struct card
     }
     (void)fputs("</span></h2>\n", out);
     chart_memory(out, history, card);
+    chart_cost(out, history, card);
     chart_rate(out, history, card, FIELD_MIGRATED, "Migrations between card and RAM");
     chart_rate(out, history, card, FIELD_LINK_TRAFFIC, "Estimated traffic over the link");
     (void)fputs("</section>\n", out);
@@ -147,12 +167,13 @@ void page_write(FILE *out, const struct history *history)
                   verdict.headline, verdict.reason);
     put_notices(out, history);
     put_job(out, history);
-    put_tiles(out, history->job);
+    put_tiles(out, history);
     for (int i = 0; i < history->card_count; i++)
         put_card(out, history, &history->cards[i]);
     (void)fputs("<footer>The GPU reaches system RAM over the PCIe link, which is about 20 times "
                 "slower than the card's own memory, so even a small share of traffic there costs "
-                "time. That share is estimated from the first spill on. Memory is what the job "
+                "time. That share, and the cost, are estimated from the first spill on. Memory is "
+                "what the job "
                 "asked for, including what its framework kept for reuse. The charts are sampled; "
                 "the peaks are exact.</footer>\n</main></body></html>\n",
                 out);

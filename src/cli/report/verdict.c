@@ -5,6 +5,8 @@
 
 #include "base/size.h"
 #include "base/system.h"
+#include "base/text.h"
+#include "job/output/messages.h"
 
 #define SIZE(bytes) (size_text(bytes).text)
 /* The context and the libraries' code, which the recording does not count. */
@@ -51,39 +53,76 @@ static uint64_t need_of(const struct history *history, const struct card_history
     return !succeeded(history) && card->refused_bytes > peak ? card->refused_bytes : peak;
 }
 
-static void set_headline(struct verdict *verdict, const struct history *history, int gb)
+static bool is_capped(const struct card_history *card)
 {
-    char *text = verdict->headline;
-    size_t room = sizeof verdict->headline;
-    bool several = history->card_count > 1;
-
-    if (!gb)
-        (void)snprintf(text, room, "No card of up to %d GB would hold this job",
-                       card_gb[COUNT(card_gb) - 1]);
-    else if (!succeeded(history) && history->refusals)
-        (void)snprintf(text, room, "This job ran out of memory, and needs at least %s %d GB card",
-                       article(gb), gb);
-    else if (!history->job[FIELD_PEAK_SPILLED])
-        (void)snprintf(text, room, "This job fit on its %s%s", several ? "cards" : "card",
-                       succeeded(history) ? "" : ", as far as it was recorded");
-    else
-        (void)snprintf(text, room, "%s %d GB card%s would hold this job%s",
-                       article(gb)[1] ? "An" : "A", gb, several ? " for each GPU" : "",
-                       succeeded(history) ? "" : ", as far as it was recorded");
+    return card->vram_limit && card->vram_limit < card->capacity;
 }
 
-static void add_spill(struct verdict *verdict, const struct card_history *card, uint64_t need)
+/* "1.1 GiB": more digits would claim more than "about" allows. */
+static struct size_text roughly(uint64_t bytes)
 {
-    if (card->vram_limit && card->vram_limit < card->capacity)
-        add(verdict, " It was held to %s of the card by --vram.", SIZE(card->vram_limit));
-    else if (need + DRIVER_BYTES <= card->capacity && card->figures[FIELD_PEAK_SPILLED])
-        add(verdict, " This card is large enough, so other programs probably held part of it.");
+    uint64_t unit = bytes >= GIB ? GIB : MIB;
+    struct size_text out;
+
+    (void)snprintf(out.text, sizeof out.text, "%.*f %s", unit == GIB && bytes < 100 * GIB,
+                   (double)larger(bytes, MIB) / (double)unit, unit == GIB ? "GiB" : "MiB");
+    return out;
+}
+
+static void set_headline(struct verdict *verdict, const struct history *history,
+                         const struct card_history *card, uint64_t need)
+{
+    char *text = verdict->headline, own[64] = "";
+    size_t room = sizeof verdict->headline;
+    /* The card held as much as it could, so the rest of the peak is what it lacks. */
+    uint64_t over = excess(need, card->figures[FIELD_PEAK_VRAM]);
+    uint64_t spilled = card->figures[FIELD_PEAK_SPILLED];
+    bool complete = succeeded(history), refused = !complete && history->refusals;
+
+    if (is_capped(card))
+        text_add(own, sizeof own, "its --vram limit of %s", SIZE(card->vram_limit));
+    else if (card->capacity)
+        text_add(own, sizeof own, "your %s card", SIZE(card->capacity));
+    else
+        text_add(own, sizeof own, "your card");
+
+    if (refused && !spilled)
+        text_add(text, room, "This job ran out of memory on %s", own);
+    else if (!spilled)
+        text_add(text, room, "This job fit on its %s%s", history->card_count > 1 ? "cards" : "card",
+                 complete ? "" : ", as far as it was recorded");
+    else if (!is_capped(card) && need + DRIVER_BYTES <= card->capacity && !refused)
+        text_add(text, room, "This job spilled %s, though %s is large enough%s",
+                 roughly(spilled).text, own, complete ? "" : " so far");
+    else
+        text_add(text, room, "This job %s %s over %s",
+                 refused    ? "ran out of memory, at least"
+                 : complete ? "is about"
+                            : "is at least",
+                 roughly(over ? over : spilled).text, own);
+}
+
+/* A run that did not finish had not reached its peak, so no card can be promised to hold it. */
+static void add_card_needed(struct verdict *verdict, const struct history *history, int gb)
+{
+    const char *each = history->card_count > 1 ? " for each GPU" : "";
+
+    if (!gb)
+        add(verdict, "No card of up to %d GB would hold it. ", card_gb[COUNT(card_gb) - 1]);
+    else if (succeeded(history))
+        add(verdict, "%s %d GB card%s would hold this job. ", article(gb)[1] ? "An" : "A", gb,
+            each);
+    else
+        add(verdict,
+            "The run is not complete, so the card that would hold it is not known: at least %s %d "
+            "GB card%s, and perhaps a much larger one. ",
+            article(gb), gb, each);
 }
 
 struct verdict verdict_of(const struct history *history)
 {
     const struct card_history *card = &history->cards[0];
-    struct verdict verdict = {"This job used no GPU memory", ""};
+    struct verdict verdict = {"", ""};
 
     for (int i = 1; i < history->card_count; i++)
         if (need_of(history, &history->cards[i]) > need_of(history, card))
@@ -92,26 +131,28 @@ struct verdict verdict_of(const struct history *history)
     int gb = card_for(need);
 
     if (need == 0) {
+        text_add(verdict.headline, sizeof verdict.headline, "This job used no GPU memory");
         add(&verdict, "No CUDA allocation was recorded. If you expected some, run `overspill "
                       "doctor`.");
         return verdict;
     }
-    set_headline(&verdict, history, gb);
+    set_headline(&verdict, history, card, need);
+    if (history->cost.state != COST_UNKNOWN)
+        add(&verdict, "Spilling costs %s. ", cost_text(history->cost).text);
+    /* The owner of a card that held the job has no use for a larger one. */
+    if (spilled || card->refused ||
+        (succeeded(history) && gb && gb * GIB / 100 * 97 <= card->capacity))
+        add_card_needed(&verdict, history, gb);
     add(&verdict, "At its peak it held %s", SIZE(card->figures[FIELD_PEAK_TOTAL]));
     if (history->card_count > 1)
         add(&verdict, " for GPU %d, the fullest", card->ordinal);
     add(&verdict, ", and the driver needs about %s more.", SIZE(DRIVER_BYTES));
-    if (spilled) {
-        add(&verdict, " Up to %s did not fit and was kept in system RAM.", SIZE(spilled));
-        add_spill(&verdict, card, need);
-    } else if (gb && succeeded(history)) {
-        add(&verdict, " Nothing went to system RAM.");
-        if (gb * GIB / 100 * 97 <= card->capacity)
-            add(&verdict, " %s %d GB card would hold this job.", article(gb)[1] ? "An" : "A", gb);
-    }
+    if (spilled)
+        add(&verdict, " Up to %s was kept in system RAM.", SIZE(spilled));
+    if (card->figures[FIELD_PEAK_SPILLED] && !is_capped(card) &&
+        need + DRIVER_BYTES <= card->capacity)
+        add(&verdict, " Other programs probably held part of the card.");
     if (!succeeded(history) && card->refused)
         add(&verdict, " A request for %s was refused.", SIZE(card->refused_bytes));
-    if (!succeeded(history))
-        add(&verdict, " The recording does not show a complete run, which may need more.");
     return verdict;
 }

@@ -1,4 +1,4 @@
-/* verdict.h: the one thing to take from a recording: what card the job needs. */
+/* verdict.h: the one thing to take from a recording: how far the job is over its card. */
 #ifndef OVERSPILL_VERDICT_H
 #define OVERSPILL_VERDICT_H
 

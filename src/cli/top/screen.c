@@ -2,6 +2,7 @@
 
 #include "base/size.h"
 #include "base/text.h"
+#include "job/output/messages.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
@@ -120,6 +121,11 @@ static void draw_process(struct screen *screen, const struct view_row *row)
     text_add(command, sizeof command, "%s", slash ? slash + 1 : row->command);
     draw_row(screen, INK_PLAIN, pid, cell(row->usage.vram).text, cell(row->usage.spilled).text,
              rate, command);
+    if (row->usage.cost.state == COST_UNKNOWN)
+        return;
+    draw(screen, INK_SPILLED, "%*sspilling costs %s", screen->width >= WIDE ? 11 : 0, "",
+         cost_text(row->usage.cost).text);
+    end_line(screen);
 }
 
 static void draw_other(struct screen *screen, const struct gpu_holder *holder)

@@ -143,6 +143,19 @@ static void add_figures(json_t *object, const struct view_row *row)
     add_figure(object, "migrated_bytes_per_second", row->migration_rate);
 }
 
+/* Of a process with several cards, the highest. */
+static void add_cost(json_t *object, struct cost cost)
+{
+    const json_t *old = json_object_get(object, "spill_cost");
+    bool known = cost.state != COST_UNKNOWN;
+
+    if (json_is_real(old) && (!known || json_real_value(old) > cost.permille / 1000.0))
+        return;
+    json_object_set_new(object, "spill_cost",
+                        known ? json_real(cost.permille / 1000.0) : json_null());
+    json_object_set_new(object, "spill_cost_settled", json_boolean(cost.state == COST_SETTLED));
+}
+
 static json_t *processes_json(const struct view *view)
 {
     json_t *processes = json_array(), *process = NULL;
@@ -155,12 +168,14 @@ static json_t *processes_json(const struct view *view)
             json_array_append_new(processes, process);
         }
         add_figures(process, row);
+        add_cost(process, row->usage.cost);
         if (row->card < 0)
             continue;
         const struct gpu *gpu = &view->cards[row->card].gpu;
         json_t *part =
             json_pack("{s:o, s:o}", "index", json_index(gpu->index), "uuid", json_text(gpu->uuid));
         add_figures(part, row);
+        add_cost(part, row->usage.cost);
         json_array_append_new(json_object_get(process, "gpus"), part);
     }
     return processes;

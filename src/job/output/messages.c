@@ -31,6 +31,22 @@ void say_first_spill(const struct card_identity *card, uint64_t ram_limit)
     errno = saved;
 }
 
+struct cost_text cost_text(struct cost cost)
+{
+    int percent = (int)smaller((cost.permille + 5) / 10, 99);
+    struct cost_text out = {""};
+
+    text_add(out.text, sizeof out.text, "%s %d%% of each step", percent ? "about" : "under",
+             percent ? percent : 1);
+    /* Few people see at once that 80% is five times as long. */
+    if (percent >= 50)
+        text_add(out.text, sizeof out.text, " (a step takes %.*f times as long)", percent < 90,
+                 100.0 / (100 - percent));
+    if (cost.state != COST_SETTLED)
+        text_add(out.text, sizeof out.text, ", not yet settled");
+    return out;
+}
+
 enum ram_outlook advised_ram(const struct shortage *shortage, char out[24])
 {
     /* A job that fails has not reached its peak, and nothing shows how far off that is. A budget is
@@ -42,7 +58,7 @@ enum ram_outlook advised_ram(const struct shortage *shortage, char out[24])
     (void)snprintf(out, 24, "%" PRIu64 "%c", in_gib ? all / GIB : all / MIB, in_gib ? 'G' : 'M');
     /* Free RAM drifts between runs. A job that had all of it, give or take the rounding above, must
      * not be sent round again for the difference. */
-    if (shortage->ram_spare < shortage->ram_needed || shortage->ram_spare < all / 32)
+    if (shortage->ram_spare < shortage->ram_needed || all <= shortage->limit + all / 50)
         return RAM_TOO_LITTLE;
     /* It is a matter of luck if a growing job stops within a fifth of where it failed. */
     uint64_t held = shortage->vram + shortage->spilled;

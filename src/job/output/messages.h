@@ -6,6 +6,13 @@
 
 void say_first_spill(const struct card_identity *card, uint64_t ram_limit);
 
+struct cost_text {
+    char text[128];
+};
+
+/* "about 15% of each step", with a remark if it has not settled. The cost must be known. */
+struct cost_text cost_text(struct cost cost);
+
 /* Whether all the RAM that the machine can spare would see the job through. */
 enum ram_outlook { RAM_TOO_LITTLE, RAM_UNLIKELY, RAM_LIKELY };
 

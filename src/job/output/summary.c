@@ -5,6 +5,7 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "job/machine/visible.h"
+#include "job/output/messages.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -28,15 +29,11 @@ static void say_totals(const struct snapshot *snapshot)
         text_add(line, sizeof line, " (budget %s)", size_text(snapshot->ram_limit).text);
     else
         text_add(line, sizeof line, "; nothing spilled");
-    if (usage->counters[LEDGER_STAGED_BYTES])
-        text_add(line, sizeof line, "; %s staged",
-                 size_text(usage->counters[LEDGER_STAGED_BYTES]).text);
-    if (usage->counters[LEDGER_MIGRATED_BYTES])
-        text_add(line, sizeof line, "; %s migrated",
-                 size_text(usage->counters[LEDGER_MIGRATED_BYTES]).text);
     if (usage->counters[LEDGER_STREAMED_BYTES])
         text_add(line, sizeof line, "; %s of optimizer state streamed",
                  size_text(usage->counters[LEDGER_STREAMED_BYTES]).text);
+    if (usage->cost.state != COST_UNKNOWN)
+        text_add(line, sizeof line, "; spilling costs %s", cost_text(usage->cost).text);
     say("peak: %s", line);
     if (snapshot->stood_aside[0])
         say("the optimizer's state was not %sstreamed: %s",

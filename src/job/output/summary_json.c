@@ -45,6 +45,13 @@ void summary_put_usage(FILE *out, const struct usage *usage, bool now)
     put_count(out, "peak_total_bytes", usage->peak_total);
     for (int i = 0; i < LEDGER_COUNTERS; i++)
         put_count(out, counters[i], usage->counters[i]);
+    /* Not %f, which would follow the program's locale and might write a comma. */
+    if (usage->cost.state == COST_UNKNOWN)
+        (void)fputs(", \"spill_cost\": null", out);
+    else
+        (void)fprintf(out, ", \"spill_cost\": %d.%03d", usage->cost.permille / 1000,
+                      usage->cost.permille % 1000);
+    put_switch(out, "spill_cost_settled", usage->cost.state == COST_SETTLED);
     if (now) {
         put_count(out, "vram_bytes", usage->vram);
         put_count(out, "spilled_bytes", usage->spilled);

@@ -267,7 +267,78 @@ CASES = {
         "ggml_vulkan: vk::Device::allocateMemory: ErrorOutOfDeviceMemory\n",
         gpu_oom(2 * GIB),
     ),
+    # Words that no row knows.
+    "miner": ("GPU 0: error when allocating memory or building DAG. Disabling card.\n", GPU),
+    "miner's buffer": ("CUDA error - cannot allocate big buffer for DAG.\n", GPU),
+    "miner's DAG": ("[2021-04-23] GPU 2 Failed to allocate ethash DAG buffer\n", GPU),
+    "miner's room": ("T-Rex: not enough memory to hold the full DAG for epoch 400\n", GPU),
+    "miner in errno's words": ("GPU3: cannot allocate memory for the dataset\n", GPU),
+    "renderer": ("ASSERT FAILED\nFailed to allocate mem (1572864000 bytes)\n", gpu_oom(1572864000)),
+    "renderer's buffer": ("The Merge buffer is too big for the UHD 630 Intersect device\n", GPU),
+    "game": (
+        "CRASH: OutOfMemoryGraphics (Failed to allocate memory. size = 3979776, alignment = 1024)\n",
+        gpu_oom(3979776),
+    ),
+    "game's texture": ("Texture allocation of 64 MB failed.\n", gpu_oom(64 * MIB)),
+    "game on Windows": ("ID3D12Device::CreateCommittedResource failed: Out of memory.\n", GPU),
+    "OpenGL driver": ("An application has requested more GPU memory than is\navailable\n", GPU),
+    "display driver": (
+        "*ERROR* [nvidia-drm] Failed to allocate NVKMS memory for GEM object\n",
+        GPU,
+    ),
+    "OpenCL in words": ("OpenCL error -4: Memory object allocation failure\n", GPU),
+    "OpenCL's number": ("Mapping the DAG failed with: clCreateBuffer(-61). Bailing.\n", GPU),
+    "DirectML": (
+        "RuntimeError: Could not allocate tensor with 4915840 bytes. There is not enough GPU video "
+        "memory available!\n",
+        gpu_oom(4915840),
+    ),
+    "XGBoost": (
+        "Memory allocation error on worker 0: std::bad_alloc: cudaErrorMemoryAllocation: out of "
+        "memory\n- Free memory: 53.1098GB\n- Requested memory: 64GB\n",
+        gpu_oom(64 * GIB),
+    ),
+    "ONNX Runtime": (
+        "BFCArena Failed to allocate memory for requested buffer of size 7340032\n",
+        gpu_oom(7340032),
+    ),
+    "in RAM, in other words": (
+        "error: failed to allocate 2 GB of host memory\n",
+        Answer("host-oom", 2 * GIB),
+    ),
+    # Programs that check the card first, or meet a limit of their own.
+    "check": (
+        "RuntimeError: Not enough memory, use lower resolution (max approx. 448x448). Need: 1.5GB "
+        "free, Have:0.0GB free\n",
+        gpu_oom(1536 * MIB),
+    ),
+    "device map": ("ValueError: Some modules are dispatched on the CPU or the disk.\n", GPU),
+    "miner's check": (
+        "cu 09:00:00 cuda-0  Epoch 500 requires 5.00 GB memory. Only 4.00 GB available on device.\n",
+        Answer("huge-request", 5 * GIB, 4 * GIB),
+    ),
+    "check in other words": (
+        "Error: this model needs 12 GB of VRAM, but only 8 GB is free\n",
+        gpu_oom(12 * GIB),
+    ),
+    "ONNX Runtime's limit": (
+        "Available memory of 0 is smaller than requested bytes of 7340032\n",
+        Answer("capped", 7340032),
+    ),
+    "Ollama on AMD": (
+        "CUDA error: out of memory\n  current device: 1, in function alloc\n  hipMalloc(&ptr, size)\n",
+        gpu_oom(gpu=1),
+    ),
+    "Proton": (
+        "warn:vkd3d_allocate_device_memory: Failed to allocate device memory, vr -2.\n",
+        GPU,
+    ),
+    "MIG": (
+        'NVML_SUCCESS == r INTERNAL ASSERT FAILED at "c10/cuda/CUDACachingAllocator.cpp":995\n',
+        GPU,
+    ),
     # System RAM.
+    "pinning": ("    batch = pin_memory(batch)\nRuntimeError: CUDA error: out of memory\n", HOST),
     "PyTorch in RAM": (
         CPU + "If you meet CUDA out of memory, use tiles.\n",
         Answer("host-oom", 7340032000),
@@ -295,6 +366,20 @@ CASES = {
     "worker": ("RuntimeError: DataLoader worker (pid 77) is killed by signal: Killed.\n", HOST),
     "subprocess": ("CalledProcessError: Command 'x' died with <Signals.SIGKILL: 9>.\n", HOST),
     # Not memory.
+    "a check that passed": ("The model requires 4.5 GB of VRAM, available: 7.8 GB\n", NOT),
+    "a full disk": ("Error: the download needs 12 GB, but only 3 GB is free\n", NOT),
+    "a port": ("docker: failed to allocate port 8080: address in use\n", NOT),
+    "a fallback": ("WARNING: not enough VRAM for the cache, falling back to the CPU\n", NOT),
+    "figures": ("step 9 failed the check\nmemory allocated: 3 GB\nmax allocation: 1 GB\n", NOT),
+    "TensorRT": (
+        "[TRT] [W] Requested amount of GPU memory (8589934592 bytes) could not be allocated.\n"
+        "[TRT] [W] Skipping tactic 3 due to insufficient memory on requested size of 8589934592\n",
+        NOT,
+    ),
+    "CUDA does not start": (
+        "UserWarning: Unexpected error from cudaGetDeviceCount(). Error 2: out of memory\n",
+        NOT,
+    ),
     "bad index": (ASSERTION + CUBLAS, NOT),
     "crash, then killed": ("CUDA error: device-side assert triggered\n" + KILLED, NOT),
     "illegal access": ("RuntimeError: CUDA error: an illegal memory access was encountered\n", NOT),

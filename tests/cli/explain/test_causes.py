@@ -23,7 +23,7 @@ class Causes(unittest.TestCase):
                 self.assertTrue(diagnosis["summary"] and diagnosis["advice"])
 
     def test_a_guess_is_called_a_guess(self):
-        for name in ("torchrun", "cuBLAS"):
+        for name in ("torchrun", "cuBLAS", "miner", "renderer", "game", "ONNX Runtime", "pinning"):
             diagnosis = diagnose(name)
             self.assertFalse(diagnosis["certain"], name)
             self.assertIn("does not prove", diagnosis["summary"])
@@ -41,6 +41,9 @@ class Advice(unittest.TestCase):
             "JAX": "overspill --advertise python train.py",
             "vLLM cache": "vllm serve MODEL --max-model-len 25392 --gpu-memory-utilization 0.95",
             "vLLM desktop": "vllm serve MODEL --gpu-memory-utilization 0.85",
+            "check": "overspill --advertise YOUR_COMMAND",
+            "miner's check": "overspill --advertise python train.py",
+            "Vulkan": "overspill YOUR_COMMAND",
             "/dev/shm": "docker run --shm-size=8g ...",
         }.items():
             with self.subTest(name):
@@ -56,6 +59,20 @@ class Advice(unittest.TestCase):
                 self.assertEqual(diagnosis["overspill_helps"], "no")
                 self.assertRegex(" ".join(diagnosis["advice"]), "will not help|does not run on")
                 self.assertFalse([line for line in commands(diagnosis) if "overspill" in line])
+
+    def test_other_cards_and_interfaces_get_no_advice_about_cuda_or_training(self):
+        fragmented = torch(512, 256, 13312, 2048).replace("CUDA", "HIP")
+        names = ("ROCm", "Ollama on AMD", "OpenCL", "OpenCL in words", "Proton", "Vulkan", "game")
+        for log in (*(CASES[name][0] for name in names), fragmented):
+            with self.subTest(log):
+                advice = " ".join(explain(log)["advice"])
+                self.assertNotRegex(advice, "CUDA|nvidia-smi|batch|checkpointing|train")
+
+    def test_the_traceback_names_the_optimizer_and_the_program(self):
+        script = '  File "/work/train_dreambooth.py", line 9, in main\n'
+        advice = " ".join(explain(f"{script}    optimizer.step()\n{torch()}")["advice"])
+        self.assertRegex(advice, "in the optimizer.* 8-bit.*--use_8bit_adam")
+        self.assertNotIn("8-bit", " ".join(explain(f"    loss.backward()\n{torch()}")["advice"]))
 
     def test_a_huge_request_is_a_bug_or_attention(self):
         self.assertIn("bug", explain(torch(request=200 * 1024))["advice"][0])

@@ -32,6 +32,10 @@ class Command(unittest.TestCase):
         self.assertIn("empty", diagnosis["summary"])
         self.assertIn("2>&1", diagnosis["advice"][0])
 
+    def test_a_log_in_another_script_is_not_empty(self):
+        self.assertNotIn("empty", explain("显存不足\n")["summary"])
+        self.assertIn("empty", explain("\ufeff\r\n")["summary"])
+
     def test_bad_input_is_named(self):
         self.refused("missing\\x1b[2J: No such file", "missing\x1b[2J")
         self.refused("Is a directory", self.log.parent)

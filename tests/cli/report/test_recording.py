@@ -54,7 +54,7 @@ class Recording(InFolder):
         page = self.report()
         self.assertEqual(text_of(page, 'id="peak"'), "192 MiB")
         self.assertIn("</script>", text_of(page, 'id="command"'))
-        self.assertIn("held to 128 MiB of the card by --vram", page)
+        self.assertIn("over its --vram limit of 128 MiB", page)
 
     def test_it_is_readable_after_everything_was_killed(self):
         with self.spilled_job() as job:

@@ -1,6 +1,7 @@
 """`overspill report` on recordings made by hand. tests/packages opens the page in a browser."""
 
 import json
+import re
 from pathlib import Path
 
 from tests.cli.explain.mutate import mutations, replay
@@ -12,34 +13,60 @@ REFUSED = {"type": "out_of_memory", "card": 0, "ms": 5000, "count": 1, "request"
 
 
 class Verdict(InFolder):
-    def test_headlines(self):
-        for text, headline in (
-            (recording((7.5, 3)), "A 12 GB card would hold this job"),
-            (recording((7.5, 3.8)), "A 16 GB card would hold this job"),
-            (recording((3, 3)), "An 8 GB card would hold this job"),
-            (recording((7.5, 100)), "No card of up to 96 GB would hold this job"),
-            (recording((1, 0), (7.5, 9)), "A 24 GB card for each GPU would hold this job"),
-            (recording((7.7, 0)), "This job fit on its card"),
-            (recording(), "This job used no GPU memory"),
-            (recording((7.5, 3), end=[REFUSED, FINISHED]), "A 12 GB card would hold this job"),
+    def test_the_owners_card_comes_first_and_the_one_that_would_do_second(self):
+        over = "This job is about {} GiB over your 8 GiB card".format
+        unknown = "The run is not complete, so the card that would hold it is not known: at least"
+        for text, headline, reason in (
+            (recording((7.5, 1.1)), over(1.1), "A 12 GB card would hold this job"),
+            (recording((7.5, 3.8)), over(3.8), "A 16 GB card would hold this job"),
+            (recording((7.5, 100)), over(100), "No card of up to 96 GB would hold it"),
+            (recording((1, 0), (7.5, 9)), over(9.0), "A 24 GB card for each GPU would hold"),
+            (recording((7.5, 3), end=[REFUSED, FINISHED]), over(3.0), "A 12 GB card would hold"),
+            (recording((7.7, 0)), "This job fit on its card", "At its peak it held 7.7 GiB"),
+            (recording(), "This job used no GPU memory", "No CUDA allocation"),
+            (
+                recording((3, 3)),
+                "This job spilled 3.0 GiB, though your 8 GiB card is large enough",
+                "An 8 GB card would hold this job",
+            ),
             (
                 recording((7.5, 3), end=[REFUSED, FAILED]),
-                "This job ran out of memory, and needs at least a 12 GB card",
+                "This job ran out of memory, at least 3.0 GiB over your 8 GiB card",
+                f"{unknown} a 12 GB card",
             ),
             (
-                recording((7.5, 3), end=[]),
-                "A 12 GB card would hold this job, as far as it was recorded",
+                recording((7.5, 0), end=[REFUSED, FAILED]),
+                "This job ran out of memory on your 8 GiB card",
+                unknown,
             ),
+            (recording((7.5, 3), end=[]), over(3.0).replace("about", "at least"), unknown),
         ):
             with self.subTest(headline):
-                self.assertEqual(text_of(self.report(text), "<h1"), headline)
+                page = self.report(text)
+                self.assertEqual(text_of(page, "<h1"), headline)
+                self.assertRegex(text_of(page, 'id="reason"'), f"^{reason}")
+
+    def test_the_cost_is_the_last_figure_and_a_curve(self):
+        samples = [
+            {"type": "sample", "ms": ms, "cards": [{"cost_permille": cost, "cost_state": state}]}
+            for ms, cost, state in ((2000, 800, 1), (4000, 400, 1), (6000, 152, 2))
+        ]
+        page = self.report(recording((7, 3), end=[*samples, FINISHED]))
+        self.assertEqual(text_of(page, 'id="cost"'), "15%")
+        self.assertRegex(text_of(page, 'id="reason"'), r"^Spilling costs about 15% of each step\.")
+        heights = re.findall(r"V(\d+)", page.partition('class="settling" d="')[2].partition('"')[0])
+        self.assertEqual([round((1000 - int(y)) * 0.896) for y in heights[:2]], [800, 400])
+
+        page = self.report(recording((7, 3), end=samples[:1]))
+        self.assertIn("80% of each step (a step takes 5.0 times as long), not yet settled", page)
+        self.assertEqual(text_of(self.report(VERSION_1.read_text()), 'id="cost"'), "unknown")
 
     def test_a_job_that_fit_is_never_told_to_get_a_larger_card(self):
         self.assertIn("A 4 GB card would hold", self.report(recording((3, 0))))
         self.assertNotIn("GB card", self.report(recording((7.7, 0))))
 
     def test_a_spill_on_a_large_enough_card_points_at_other_programs(self):
-        self.assertIn("other programs", text_of(self.report(recording((3, 3))), 'id="reason"'))
+        self.assertIn("Other programs", text_of(self.report(recording((3, 3))), 'id="reason"'))
 
     def test_a_steady_rate_is_drawn_flat(self):
         samples = [
