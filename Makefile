@@ -4,7 +4,7 @@ JOBS ?= $(shell nproc)
 MAKEFLAGS += --no-print-directory
 export OVERSPILL_BUILD = $(abspath $(BUILD))
 
-.PHONY: all demo test gpu-check torch test-torch real examples bench wheel sdist deb lint format clean
+.PHONY: all demo test gpu-check torch test-torch real examples soak bench wheel sdist deb lint format clean
 
 all: $(BUILD)/Makefile
 	@cmake --build $(BUILD) --parallel $(JOBS) -- --quiet
@@ -37,6 +37,9 @@ real: all
 
 examples: torch
 	@python3 examples/run_all.py
+
+soak: all
+	@python3 -m tests.cuda.soak $(SOAK)
 
 bench: all
 	@python3 -m bench $(BENCH)

@@ -543,14 +543,15 @@ static void take_step(size_t step)
         action->on_stream(stream);
 }
 
-/* tangle SEED STEPS plain|ordered|vmm...: ends with the seconds that its slowest step took. */
+/* tangle SEED STEPS [leave SIZE] plain|ordered|vmm...: with "leave", first takes all the free VRAM but
+ * that much. Its last line has the seconds that its slowest step took. */
 SCENARIO(tangle)
 {
     double slowest = 0;
     size_t slowest_step = 0;
 
     seed = next_number();
-    size_t steps = next_number();
+    size_t steps = next_number(), spare = next_is("leave") ? next_number() * MIB : 0;
     allocators = next_allocators();
     sem_init(&graph.begun, 0, 0);
     sem_init(&graph.may_end, 0, 0);
@@ -560,6 +561,10 @@ SCENARIO(tangle)
     next_latch = latch_new(steps + 1);
     CU(cuMemHostAlloc((void **)&readback, 4 * MOST_PAGES, CU_MEMHOSTALLOC_PORTABLE));
     start_context(&contexts[1]);
+    if (spare) {
+        enter(streams);
+        gpu_fill(spare, (CUdeviceptr[256]){0});
+    }
 
     for (size_t step = 0; step < steps; step++) {
         double began = seconds_now();

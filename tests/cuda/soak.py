@@ -1,0 +1,74 @@
+"""Runs the random client `tangle` with one seed after another, each on a machine of its own.
+
+usage: python3 -m tests.cuda.soak [SECONDS [FIRST_SEED]]
+
+It prints a command for each run that fails, hangs or stalls, and exits 1 if there was any.
+"""
+
+import itertools
+import random
+import shlex
+import sys
+import time
+
+from tests import harness
+from tests.cuda.support import POLICIES, client
+
+STEPS = 1500
+# overspill gives up any wait of its own sooner than this, unless the driver is out of memory.
+STALL_SECONDS = 8
+SETUPS = [("13.0", policy) for policy in ("auto", *POLICIES, "auto")] + [
+    ("12.0", "auto"),
+    ("12.4", "auto"),
+]
+SWITCHES = (
+    "graph-update=same-place",
+    "host-copy=blocks",
+    "host-type=device",
+    "map-cost=64K",
+    "rdma-flag=ok",
+    "vmm-capture=safe",
+)
+
+
+def command_for(seed, steps=STEPS):
+    """Seven seeds in a row cover each policy and driver. Every other one has a really full card."""
+    driver, policy = SETUPS[seed % len(SETUPS)]
+    rng = random.Random(seed)
+    # On driver 525 a program's own handles cannot spill.
+    allocators = ["plain", "ordered"] + ["vmm"] * (driver != "12.0")
+    room = rng.choice([24, 64, 160])
+    leave, cap = (["leave", room], []) if seed % 2 else ([], ["--vram", f"{room}M"])
+    switches = ",".join(rng.sample(SWITCHES, 2))
+    machine = harness.machine("2G", ["--driver", driver, "--ram", "64G", "--set", switches])
+    job = client("tangle", seed, steps, *leave, *allocators)
+    return [*machine, harness.OVERSPILL, "--policy", policy, *cap, *job]
+
+
+def trouble_with(command):
+    """What went wrong, or None."""
+    try:
+        result = harness.run(*command, timeout=600)
+    except AssertionError:
+        return "hung"
+    last = result.stdout.splitlines()[-1:]
+    if result.returncode:
+        return f"exit {result.returncode} at {last}:\n{result.stderr}"
+    return last[0] if float(last[0].split()[-1]) > STALL_SECONDS else None
+
+
+def main(seconds=3600, first_seed=0):
+    began, troubles = time.monotonic(), 0
+    for seed in itertools.count(first_seed):
+        command = command_for(seed)
+        if trouble := trouble_with(command):
+            troubles += 1
+            print(f"{shlex.join(map(str, command))}\n{trouble}", flush=True)
+        elapsed = time.monotonic() - began
+        if elapsed >= seconds:
+            print(f"seeds {first_seed} to {seed} in {elapsed:.0f} s: {troubles} went wrong")
+            return troubles > 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*map(int, sys.argv[1:])))
