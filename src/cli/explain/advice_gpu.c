@@ -67,7 +67,9 @@ static const char *example_command(const struct failure *failure)
         return "ffmpeg ...";
     if (is_vllm(failure->source))
         return "vllm serve MODEL";
-    return failure->api == API_CUDA ? EXAMPLE_COMMAND : "YOUR_COMMAND";
+    /* Words that we do not know are unlikely to be those of a Python framework. */
+    bool may_be_python = is_framework(failure) || !failure->evidence->guessed;
+    return failure->api == API_CUDA && may_be_python ? EXAMPLE_COMMAND : "YOUR_COMMAND";
 }
 
 static void fix_by_closing_others(const struct failure *failure)

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/size.h"
 #include "cli/explain/pattern.h"
 
 /* Distances in squeezed characters. */
@@ -171,6 +172,19 @@ static void add_clues(struct evidence *evidence, const struct match *best, struc
     }
 }
 
+/* "Asked for 4 GB, but the allocation failed": the size may stand before the words that matched. */
+static int64_t request_in_whole_line(const struct match *match)
+{
+    struct excerpt line = {.length = match->lead_length + (match->end - match->start)};
+    struct evidence read;
+
+    line.length = smaller(line.length, EXCERPT_LENGTH);
+    memcpy(line.text, match->lead, match->lead_length);
+    memcpy(line.text + match->lead_length, match->excerpt.text, line.length - match->lead_length);
+    figures_read(match->wording, &line, &read);
+    return read.figure[FIGURE_REQUEST];
+}
+
 struct evidence gather(const struct match *const *all, size_t count)
 {
     struct matches matches = {all, count};
@@ -200,6 +214,8 @@ struct evidence gather(const struct match *const *all, size_t count)
     EACH_MATCH(match, matches)
     if (match != best)
         add_figures(&evidence, best, match, event_of(match, matches));
+    if (best->wording->general && evidence.figure[FIGURE_REQUEST] == UNKNOWN)
+        evidence.figure[FIGURE_REQUEST] = request_in_whole_line(best);
     /* CUDA has one error for a full card and for RAM that it cannot pin. */
     if (evidence.event == EVENT_GPU && evidence.clues & CLUE_PINNING) {
         evidence.event = EVENT_PINNED;

@@ -47,8 +47,10 @@ const char wording_of_cuda[] = "cuda | cumem | cublas | cudnn | optix";
 static const char *const any_request[] = {
     "^.{0,120}? size [:=]? (?<request> \\d{4,20}+ ) (?! [.\\d] )",
     "^.{0,120}? (?: " ASKED " (?: memory | of | for | at least | another | [:=(] ){0,4}"
-    "  | (?: buffer | mem (?:ory)? | tensor ) (?: of | with | \\( ) ) " BYTES(request),
-    "^.{0,200}? request (?:ed)? (?: memory | size | bytes | [:=(] ){0,3} " BYTES(request),
+    "  | alloc .{0,30}? (?: buffer | mem (?:ory)? | tensor ) (?: of | with | \\( ) ) " BYTES(
+        request),
+    "^.{0,200}? request (?:ed)? (?: amount of | gpu | memory | size | bytes | [:=(] ){0,4} " BYTES(
+        request),
     NULL,
 };
 /* "…s 4.5 GB of memory, but the card has 4 GB", or "…: 4.5 GB, available: 1 GB". */
@@ -227,7 +229,7 @@ const struct wording wordings[] = {
     {"out of " SHORT_OF " (?! ory (?: error | when regular ) ) (?: ory )?+ " NOT_CODE, GENERAL},
     {"enough " SHORT_OF, GENERAL,
      .after = "(?: not | nt | no ) (?: have | provide | find | be )? $"},
-    {"insufficient " SHORT_OF, GENERAL},
+    {"sufficient " SHORT_OF, GENERAL, .after = "(?: in | no [a-z]{0,24} ) $"},
     {"memory (?: is | was )? (?: full | exhausted | insufficient | not (?: enough | sufficient ) )",
      GENERAL},
     {"vram (?: is | was )? (?: full | exhausted | insufficient | not (?: enough | sufficient ) )",

@@ -42,7 +42,7 @@ class Advice(unittest.TestCase):
             "vLLM cache": "vllm serve MODEL --max-model-len 25392 --gpu-memory-utilization 0.95",
             "vLLM desktop": "vllm serve MODEL --gpu-memory-utilization 0.85",
             "check": "overspill --advertise YOUR_COMMAND",
-            "miner's check": "overspill --advertise python train.py",
+            "miner's check": "overspill --advertise YOUR_COMMAND",
             "Vulkan": "overspill YOUR_COMMAND",
             "/dev/shm": "docker run --shm-size=8g ...",
         }.items():
