@@ -33,9 +33,6 @@ function(add_parts)
 endfunction()
 
 add_parts(src)
-if(NOT TARGET overspill_check)
-  add_subdirectory(src/check)
-endif()
 add_parts(packaging)
 
 if(OVERSPILL_DEV)

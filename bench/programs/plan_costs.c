@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/size.h"
-#include "lib/pure/placement/policy.h"
+#include "lib/pure/placement/placement.h"
 #include "stopwatch.h"
 
 int main(int argc, char **argv)
@@ -14,9 +14,9 @@ int main(int argc, char **argv)
         (void)fputs("usage: plan_costs CHUNKS\n", stderr);
         return 2;
     }
-    struct policy_state policy = {0};
-    struct policy_heat *heats = calloc(count, sizeof *heats);
-    struct policy_chunk *chunks = calloc(count, sizeof *chunks);
+    struct placement_state state = {0};
+    struct placement_heat *heats = calloc(count, sizeof *heats);
+    struct placement_chunk *chunks = calloc(count, sizeof *chunks);
     uint32_t *moves = calloc(count, sizeof *moves);
     unsigned seed = 1;
     double best = 0;
@@ -25,15 +25,15 @@ int main(int argc, char **argv)
         abort();
     for (size_t i = 0; i < count; i++) {
         chunks[i] =
-            (struct policy_chunk){.heat = &heats[i], .size = 32 * MIB, .spilled = i % 3 == 0};
-        policy_born(&policy, &chunks[i]);
+            (struct placement_chunk){.heat = &heats[i], .size = 32 * MIB, .spilled = i % 3 == 0};
+        placement_born(&state, &chunks[i]);
     }
-    for (int round = 0; round < 3 * POLICY_ROUNDS; round++) {
+    for (int round = 0; round < 3 * PLACEMENT_ROUNDS; round++) {
         for (size_t i = 0; i < count; i++)
-            policy_touch(&policy, &chunks[i], (256 + (uint64_t)rand_r(&seed) % 256) * MIB);
+            placement_touch(&state, &chunks[i], (256 + (uint64_t)rand_r(&seed) % 256) * MIB);
         double start = stopwatch_ns();
-        (void)policy_plan(&policy, chunks, count, 0, moves);
-        if (round >= POLICY_ROUNDS)
+        (void)placement_plan(&state, chunks, count, 0, moves);
+        if (round >= PLACEMENT_ROUNDS)
             stopwatch_lap(&best, start);
     }
     printf("%f\n", best);

@@ -1,7 +1,7 @@
 #include "base/lock.h"
 
 /* A bit for each rank. */
-static _Thread_local unsigned held __attribute__((tls_model("initial-exec")));
+static _Thread_local unsigned held;
 
 void lock_note_taking(enum lock_rank rank)
 {

@@ -35,7 +35,7 @@ class Machine(JobCase):
     def test_the_advice_is_a_budget_that_the_machine_can_spare(self):
         machine = FakeMachine(self.folder, 8 * GIB)
         for needed, advice in [
-            (2 * GIB, "--ram 4G;"),
+            (2 * GIB, "--ram 7G;"),
             (6 * GIB, "--ram 7G;"),
             (8 * GIB, "not help"),
         ]:

@@ -55,8 +55,8 @@ static void forget_in_child(void)
 {
     join_lock = (struct lock)LOCK_WITH_RANK(RANK_JOIN);
     lock = (struct lock)LOCK_WITH_RANK(RANK_LEDGER);
-    EACH_ACCOUNT(account)
-    job_close(&account->job);
+    EACH_ACCOUNT (account)
+        job_close(&account->job);
     guard_close(&self.guard);
     standalone_forget();
     memset(&self, 0, sizeof self);
@@ -73,8 +73,8 @@ static struct snapshot *take_snapshot(void)
 /* A destructor runs after the program's exit handlers, which may still use the GPU. */
 __attribute__((destructor)) static void note_exit(void)
 {
-    EACH_ACCOUNT(account)
-    account->slot->exited = true;
+    EACH_ACCOUNT (account)
+        account->slot->exited = true;
     if (!self.standalone)
         return;
     /* A program may call exit from a signal handler, on a thread that holds the lock. */
@@ -182,8 +182,8 @@ static int add_card(const struct card_identity *identity)
     if (self.cards[card].known)
         return card;
     self.cards[card] = (struct known_card){true, *identity, self.settings.policy};
-    EACH_ACCOUNT(account)
-    account_add_card(account, card, account_card_entry(account, identity), identity);
+    EACH_ACCOUNT (account)
+        account_add_card(account, card, account_card_entry(account, identity), identity);
     return card;
 }
 
@@ -197,8 +197,8 @@ int ledger_card(const unsigned char uuid[16], int ordinal, const char *name, uin
     int card = add_card(&identity);
     if (ordinal != NO_ORDINAL)
         self.cards[card].identity.ordinal = ordinal;
-    EACH_ACCOUNT(account)
-    account_note_ordinal(account, card, ordinal);
+    EACH_ACCOUNT (account)
+        account_note_ordinal(account, card, ordinal);
     lock_drop(&lock);
     return card;
 }
@@ -246,8 +246,8 @@ static bool take(enum tier tier, int card, uint64_t bytes)
 static void give(enum tier tier, int card, uint64_t bytes)
 {
     lock_take(&lock);
-    EACH_ACCOUNT(account)
-    account_give(account, tier, card, bytes);
+    EACH_ACCOUNT (account)
+        account_give(account, tier, card, bytes);
     if (tier == TIER_RAM)
         guard_give(&self.guard, bytes);
     lock_drop(&lock);
@@ -258,8 +258,8 @@ static uint64_t lowest_limit(enum tier tier, int card)
     uint64_t lowest = NO_LIMIT;
 
     lock_take(&lock);
-    EACH_ACCOUNT(account)
-    lowest = MIN(lowest, account_limit(account, tier, card));
+    EACH_ACCOUNT (account)
+        lowest = MIN(lowest, account_limit(account, tier, card));
     lock_drop(&lock);
     return lowest;
 }
@@ -270,8 +270,7 @@ static uint64_t least_room(enum tier tier, int card, uint64_t wanted, struct acc
 {
     uint64_t least = NO_LIMIT;
 
-    EACH_ACCOUNT(account)
-    {
+    EACH_ACCOUNT (account) {
         uint64_t room = account_room(account, tier, card, wanted);
         if (room < least) {
             least = room;
@@ -399,8 +398,8 @@ void ledger_out_of_memory(int card, uint64_t request, uint64_t ram_needed)
                                 .ram_needed = ram_needed,
                                 .limit = hit.limit,
                                 .ram_spare = spare};
-    EACH_ACCOUNT(account)
-    account_note_shortage(account, shortage);
+    EACH_ACCOUNT (account)
+        account_note_shortage(account, shortage);
     if (hit.cause != SHORTAGE_POLICY_OFF && first_to_say(LINE_SHORTAGE + hit.cause)) {
         shortage.spilled = account_held(tightest, TIER_RAM, card);
         say_shortage(&shortage, tightest != self.accounts);
@@ -411,9 +410,9 @@ void ledger_out_of_memory(int card, uint64_t request, uint64_t ram_needed)
 void ledger_cannot_spill(int card, uint64_t request)
 {
     lock_take(&lock);
-    EACH_ACCOUNT(account)
-    account_note_shortage(
-        account, (struct shortage){.cause = SHORTAGE_DRIVER, .card = card, .request = request});
+    EACH_ACCOUNT (account)
+        account_note_shortage(
+            account, (struct shortage){.cause = SHORTAGE_DRIVER, .card = card, .request = request});
     lock_drop(&lock);
 }
 
@@ -428,8 +427,8 @@ void ledger_note_spill(int card)
 
 void ledger_note_loan(int card, uint64_t bytes)
 {
-    EACH_ACCOUNT(account)
-    account_note_loan(account, card, bytes);
+    EACH_ACCOUNT (account)
+        account_note_loan(account, card, bytes);
 }
 
 uint32_t ledger_selftest(int card)
@@ -455,8 +454,9 @@ void ledger_card_full(int card)
 {
     lock_take(&lock);
     struct card_identity identity = self.cards[card].identity;
-    EACH_ACCOUNT(account)
-    account_note_shortage(account, (struct shortage){.cause = SHORTAGE_CARD_FULL, .card = card});
+    EACH_ACCOUNT (account)
+        account_note_shortage(account,
+                              (struct shortage){.cause = SHORTAGE_CARD_FULL, .card = card});
     bool first = first_to_say(LINE_SHORTAGE + SHORTAGE_CARD_FULL);
     lock_drop(&lock);
     if (first)
@@ -465,36 +465,36 @@ void ledger_card_full(int card)
 
 void ledger_count(int card, enum ledger_counter counter, uint64_t amount)
 {
-    EACH_ACCOUNT(account)
-    account_count(account, card, counter, amount);
+    EACH_ACCOUNT (account)
+        account_count(account, card, counter, amount);
 }
 
 void ledger_note_sign(enum sign_kind kind, uint64_t value)
 {
-    EACH_ACCOUNT(account)
-    account_note_sign(account, kind, value);
+    EACH_ACCOUNT (account)
+        account_note_sign(account, kind, value);
 }
 
 void ledger_note_cost(int card, struct cost cost)
 {
-    EACH_ACCOUNT(account)
-    account_note_cost(account, card, cost);
+    EACH_ACCOUNT (account)
+        account_note_cost(account, card, cost);
 }
 
 void ledger_note_policy(int card, enum policy in_effect)
 {
     lock_take(&lock);
     self.cards[card].policy = in_effect;
-    EACH_ACCOUNT(account)
-    account_note_policy(account, card, in_effect);
+    EACH_ACCOUNT (account)
+        account_note_policy(account, card, in_effect);
     lock_drop(&lock);
 }
 
 void ledger_note_stood_aside(const char *reason)
 {
     lock_take(&lock);
-    EACH_ACCOUNT(account)
-    account_note_stood_aside(account, reason);
+    EACH_ACCOUNT (account)
+        account_note_stood_aside(account, reason);
     lock_drop(&lock);
 }
 

@@ -1,175 +1,214 @@
-/* heap_alloc: the real allocator where that will do, else a block or slab of ours. */
+#include "lib/cuda/alloc/alloc.h"
+
 #include <stdlib.h>
 
+#include "base/system.h"
 #include "lib/cuda/alloc/deferred.h"
+#include "lib/cuda/alloc/ladder.h"
 #include "lib/cuda/alloc/pool.h"
-#include "lib/cuda/alloc/refuse.h"
+#include "lib/cuda/alloc/pytorch.h"
+#include "lib/cuda/alloc/ready.h"
+#include "lib/cuda/alloc/reclaim.h"
+#include "lib/cuda/alloc/registry.h"
+#include "lib/cuda/alloc/slab.h"
 #include "lib/cuda/move/balance.h"
-#include "lib/cuda/store/internal.h"
+#include "lib/cuda/move/evict.h"
 #include "lib/cuda/sync/capture.h"
-#include "lib/cuda/sync/contexts.h"
 
-/* Asking the driver how much is free costs more than a small allocation does. */
-#define CREDIT (32 * MIB)
+/* The ladder's callbacks get back from `need` to the rest. */
+struct allocation_need {
+    struct need need;
+    const struct request *request;
+    struct allocation *allocation;
+    CUdeviceptr addr; /* once it is in the registry, another thread could free the allocation */
+};
 
-/* Native memory can never be evicted, so beside it the reserve is only as good as the chunks that
- * can be. */
-static bool has_native_room(struct card *card, const struct request *request)
+static CUresult take_native(struct need *need)
 {
-    if (card->spillway == SPILLWAY_NONE)
-        return true;
-    if (request->bytes > card->credit) {
-        size_t evictable = card_migrates(card) ? card->block_vram : 0;
-        size_t keep = excess(RESERVE_WITHOUT_EVICTION, evictable);
-        size_t free_bytes = card_free(card);
+    struct allocation_need *own = (struct allocation_need *)need;
+    struct card *card = need->placing.card;
 
-        if (keep < card_reserve(card))
-            keep = card_reserve(card);
-        if (card->pool)
-            free_bytes += pool_idle_bytes(card->pool);
-        card->credit = smaller(excess(free_bytes, keep), request->bytes + CREDIT);
-    }
-    if (request->bytes > card->credit)
-        return false;
-    card->credit -= request->bytes;
-    return true;
-}
-
-/* The driver may wait for the GPU here, so the heap lock is dropped. */
-static CUresult alloc_native(struct allocation *allocation, const struct request *request)
-{
-    if (!card_take(allocation->card, TIER_VRAM, request->bytes))
+    heap_lock();
+    bool within_cap = card_take(card, TIER_VRAM, need->bytes);
+    heap_unlock();
+    if (!within_cap)
         return CUDA_ERROR_OUT_OF_MEMORY;
 
-    heap_unlock();
-    CUresult rc = request->native(request, &allocation->addr);
+    /* The driver may wait for the GPU here. */
+    CUresult rc = own->request->native(own->request, &own->addr);
+
     heap_lock();
+    own->allocation->addr = own->addr;
     if (rc == CUDA_SUCCESS)
-        card_note_native(allocation->card);
+        registry_add(own->allocation);
     else
-        card_give(allocation->card, TIER_VRAM, request->bytes);
+        card_give(card, TIER_VRAM, need->bytes);
+    heap_unlock();
     return rc;
 }
 
-static CUresult alloc_ours(struct allocation *allocation)
+static void own_whole(struct allocation *allocation, struct mapping *mapping)
 {
-    size_t size = slab_rounded(allocation->size);
-    unsigned mode = capture_relax();
-    CUresult rc = size < GRANULE ? slab_take(allocation)
-                                 : place_mapping(allocation->card, size, &allocation->mapping);
+    mapping->allocation = allocation;
+    allocation->mapping = mapping;
+    allocation->addr = mapping->addr;
+}
 
-    if (rc == CUDA_SUCCESS && size >= GRANULE) {
-        allocation->mapping->allocation = allocation;
-        allocation->addr = allocation->mapping->addr;
+static CUresult take_ours(struct need *need)
+{
+    struct allocation_need *own = (struct allocation_need *)need;
+    struct allocation *allocation = own->allocation;
+    bool small = slab_rounded(allocation->size) < GRANULE;
+
+    if (!small || !slab_take(allocation)) {
+        struct mapping *mapping;
+        CUresult rc = place_mapping(&need->placing, &mapping);
+        if (rc != CUDA_SUCCESS)
+            return rc;
+        if (small) {
+            slab_create(mapping, allocation);
+            (void)slab_take(allocation);
+        } else {
+            own_whole(allocation, mapping);
+        }
     }
-    capture_restore(mode);
-    return rc;
+    registry_add(allocation);
+    own->addr = allocation->addr;
+    return CUDA_SUCCESS;
 }
 
-static CUresult alloc_somewhere(struct allocation *allocation, const struct request *request)
+/* Under the heap lock. */
+static struct need need_for(struct card *card, const struct request *request)
 {
-    struct card *card = allocation->card;
-    bool large = request->bytes >= GRANULE;
+    size_t size = round_up(smaller(request->bytes, ADDRESS_LIMIT), GRANULE);
     /* Memory must start in our chunks if it is ever to move. But a pool packs tighter and reuses
      * memory faster than we can, which is worth more. */
-    bool movable = large && card_migrates(card) && !request->ordered;
+    bool movable = request->bytes >= GRANULE && card_migrates(card) && !request->ordered;
 
-    if (!movable && has_native_room(card, request)) {
-        CUresult rc = alloc_native(allocation, request);
-        if (rc != CUDA_ERROR_OUT_OF_MEMORY)
-            return rc;
-    }
-    /* What the program has already freed must not make it spill. */
-    if (!card->bytes[TIER_RAM] && freed_any() && !card_fits(card, slab_rounded(request->bytes)))
-        (void)freed_await();
-    if (card->spillway != SPILLWAY_NONE)
-        return alloc_ours(allocation);
-
-    card->shortfall = request->bytes;
-    (void)refuse_first(card, request->bytes, false);
-    return CUDA_ERROR_OUT_OF_MEMORY;
+    return (struct need){.placing = {.card = card, .shape = {.size = size, .prop = card->prop}},
+                         .bytes = request->bytes,
+                         .native_first = !movable,
+                         .ordered = request->ordered,
+                         .native = take_native,
+                         .ours = take_ours};
 }
 
-/* Runs with the request's context current and the heap lock held. */
-static CUresult alloc_on(struct card *card, CUcontext context, const struct request *request,
-                         CUdeviceptr *out)
+static CUresult serve(struct need need, CUcontext context, const struct request *request,
+                      CUdeviceptr *out)
 {
-    struct allocation *allocation = allocate(sizeof *allocation);
+    struct card *card = need.placing.card;
 
-    *allocation = (struct allocation){
-        .size = request->bytes, .card = card, .context = context, .pool = request->pool};
-    CUresult rc = alloc_somewhere(allocation, request);
-    if (rc == CUDA_ERROR_OUT_OF_MEMORY && !refuse_pending() && freed_await())
-        rc = alloc_somewhere(allocation, request);
-    if (rc != CUDA_SUCCESS) {
-        free(allocation);
+    /* Beyond the card and the whole budget nothing is worth trying, but the error is the driver's.
+     */
+    if (excess(request->bytes, card->total) > ledger_ram_limit()) {
+        CUresult rc = request->native(request, out);
+        if (rc == CUDA_ERROR_OUT_OF_MEMORY)
+            ladder_refuse(&need);
         return rc;
     }
-    allocation->id = heap_new_id();
-    allocation_register(allocation);
-    *out = allocation->addr;
+
+    struct allocation_need own = {need, request, allocate(sizeof *own.allocation), 0};
+    *own.allocation = (struct allocation){
+        .size = request->bytes, .card = card, .context = context, .pool = request->pool};
+    CUresult rc = ladder_climb(&own.need);
+    if (rc == CUDA_SUCCESS)
+        *out = own.addr;
+    else
+        free(own.allocation);
     return rc;
 }
 
-/* Beyond the card and the whole budget: nothing is worth trying. */
-static CUresult alloc_absurd(struct card *card, const struct request *request, CUdeviceptr *out)
-{
-    heap_unlock();
-    CUresult rc = request->native(request, out);
-    heap_lock();
-    card->shortfall = excess(request->bytes, card_room(card));
-    (void)refuse_first(card, 0, false);
-    return rc;
-}
-
-static CUresult alloc_in(CUcontext context, struct request *request, CUdeviceptr *out)
+static CUresult alloc_in_current(CUcontext context, struct request *request, CUdeviceptr *out)
 {
     enum caller caller = request->ordered ? CALLER_OTHER : caller_identify();
     /* NCCL hands its buffers to peers and network cards in ways that we cannot follow. */
     if (caller == CALLER_NCCL)
-        return WITH_ROOM(CURRENT_CARD, request->native(request, out));
-    refuse_note_caller(caller);
-    freed_collect(COLLECT_SURPLUS);
+        return WITH_ROOM(CURRENT_CARD, request->bytes, request->native(request, out));
+
+    struct card *card = ready_card(contexts_current_device());
+    if (!card)
+        return request->native(request, out);
+    deferred_collect(COLLECT_SURPLUS);
 
     heap_lock();
-    struct card *card = card_current();
-    if (!card || (request->ordered && !pool_adopt(card, &request->pool))) {
-        heap_unlock();
-        return request->native(request, out);
-    }
-    selftest_run(card);
-
-    CUresult rc = CUDA_SUCCESS;
-    if (excess(request->bytes, card->total) > ledger_ram_limit())
-        rc = alloc_absurd(card, request, out);
-    else if (!request->ordered || !freed_reuse(context, request, out))
-        rc = alloc_on(card, context, request, out);
-    if (rc == CUDA_ERROR_OUT_OF_MEMORY)
-        place_report(card, request->bytes);
+    bool foreign_pool = request->ordered && !pool_adopt(card, &request->pool);
+    bool reused = request->ordered && !foreign_pool && deferred_reuse(context, request, out);
+    struct need need = need_for(card, request);
+    pytorch_call_begins(caller, card, request->bytes);
     heap_unlock();
+    if (foreign_pool)
+        return request->native(request, out);
+    if (reused)
+        return CUDA_SUCCESS;
 
-    refuse_request_ended();
-    if (rc == CUDA_SUCCESS && !request->ordered && heap_has_spilled)
+    CUresult rc = serve(need, context, request, out);
+    pytorch_request_ended(rc == CUDA_SUCCESS);
+    if (rc == CUDA_SUCCESS && !request->ordered && heap_uses_ram)
         balance_at_wait();
     return rc;
 }
 
 CUresult heap_alloc(struct request request, CUdeviceptr *out)
 {
-    CUcontext context = NULL;
-    struct visit visit;
+    CUcontext context = request.ordered ? contexts_of_stream(request.stream) : contexts_current();
+    struct context_scope scope = {0};
 
-    if (request.ordered)
-        context = contexts_of_stream(request.stream);
-    else
-        (void)DRIVER_INSIST(cu.cuCtxGetCurrent(&context));
     /* Under capture a stream-ordered allocation is a node of the graph, which owns its memory. */
     if (!out || !request.bytes || !context || (request.ordered && capture_includes(request.stream)))
         return request.native(&request, out);
 
-    CUresult rc = contexts_enter_this(context, &visit);
-    if (rc == CUDA_SUCCESS)
-        rc = alloc_in(context, &request, out);
-    contexts_leave(&visit);
+    CUresult rc = request.ordered ? contexts_enter(context, &scope) : CUDA_SUCCESS;
+    if (rc != CUDA_SUCCESS)
+        return rc;
+    rc = alloc_in_current(context, &request, out);
+    contexts_leave(&scope);
     return rc;
+}
+
+static CUdeviceptr try_placing(struct placing placing, enum reach reach, size_t bytes)
+{
+    struct card *card = placing.card;
+    struct mapping *mapping;
+    CUdeviceptr addr = 0;
+    unsigned mode = capture_relax();
+
+    heap_lock();
+    placing.reach = reach;
+    placing.shape.prop = card->prop;
+    if (place_mapping(&placing, &mapping) == CUDA_SUCCESS) {
+        struct allocation *allocation = allocate(sizeof *allocation);
+        enum tier tier = mapping->block->chunks->backing.tier;
+
+        *allocation = (struct allocation){
+            .size = bytes, .card = card, .context = contexts_current(), .placed = true};
+        own_whole(allocation, mapping);
+        block_fix(mapping->block);
+        card->placed[tier] += mapping->size;
+        registry_add(allocation);
+        if (tier == TIER_RAM)
+            card_note_spill(card);
+        addr = allocation->addr;
+    }
+    heap_unlock();
+    capture_restore(mode);
+    return addr;
+}
+
+CUdeviceptr heap_alloc_placed(size_t bytes, enum tier tier)
+{
+    struct placing placing = {.card = ready_card(contexts_current_device())};
+
+    if (!placing.card || !bytes || bytes >= ADDRESS_LIMIT)
+        return 0;
+    placing.shape.size = round_up(bytes, GRANULE);
+    placing.shape.barred[tier == TIER_RAM ? TIER_VRAM : TIER_RAM] = true;
+
+    CUdeviceptr addr = try_placing(placing, tier == TIER_RAM ? REACH_RAM : REACH_VRAM, bytes);
+    if (addr)
+        return addr;
+    if (tier == TIER_RAM)
+        return try_placing(placing, REACH_PINNED, bytes);
+    /* What eviction frees may only bring the reserve back to its size, hence the longer reach. */
+    bool evicted = evict(placing.card, placing.shape.size, URGENCY_OPTIONAL, FOR_THIS_PROCESS);
+    return evicted ? try_placing(placing, REACH_RESERVE, bytes) : 0;
 }

@@ -1,249 +1,250 @@
 #include "lib/cuda/alloc/deferred.h"
 
 #include "lib/cuda/alloc/pool.h"
+#include "lib/cuda/alloc/registry.h"
+#include "lib/cuda/alloc/slab.h"
+#include "lib/cuda/store/pinned.h"
 #include "lib/cuda/sync/capture.h"
-#include "lib/cuda/sync/contexts.h"
-#include "lib/cuda/sync/gate.h"
+#include "lib/cuda/sync/fence.h"
+#include "lib/cuda/sync/streams.h"
 
 /* Mapping costs far more than a pool's allocation does, so this much is kept for reuse. */
 #define KEPT_BYTES (512 * MIB)
 enum { KEPT_COUNT = 256 };
-/* The work that still uses them may be waiting for the thread that allocates. */
-#define PATIENCE_NS UINT64_C(5000000000)
 
-/* Oldest first. One without an event was freed during a capture, and needs a full wait. */
-static TAILQ_HEAD(queue, allocation) queue = TAILQ_HEAD_INITIALIZER(queue);
-static size_t queued_bytes;
-static atomic_size_t queued;
+/* Oldest first. */
+struct queue {
+    TAILQ_HEAD(entries, allocation) entries;
+    atomic_size_t bytes, count;
+};
+static struct queue kept = {.entries = TAILQ_HEAD_INITIALIZER(kept.entries)};
+static struct queue unwanted = {.entries = TAILQ_HEAD_INITIALIZER(unwanted.entries)};
 
-static void enqueue(struct allocation *allocation, CUevent event)
+/* The body may take the entry out. */
+#define EACH_ENTRY(it, queue)                                            \
+    for (struct allocation * next, *it = TAILQ_FIRST(&(queue)->entries); \
+         it && (next = TAILQ_NEXT(it, link), true); it = next)
+
+static struct queue *queue_of(const struct allocation *allocation)
 {
-    allocation->freed = true;
-    allocation->event = event;
-    TAILQ_INSERT_TAIL(&queue, allocation, link);
-    queued_bytes += allocation->size;
-    queued++;
+    return allocation->stream ? &kept : &unwanted;
 }
 
-static struct allocation *dequeue(struct allocation *allocation)
+void deferred_add(struct allocation *allocation, struct fence *fence, uint64_t stream)
 {
-    TAILQ_REMOVE(&queue, allocation, link);
-    queued_bytes -= allocation->size;
-    queued--;
-    if (allocation->event)
-        (void)DRIVER_INSIST(cu.cuEventDestroy_v2(allocation->event));
-    allocation->event = NULL;
+    assert_heap_locked();
+    assert(allocation->mapping && !allocation->freed);
+    allocation->freed = true;
+    allocation->fence = fence;
+    allocation->stream = fence ? stream : 0;
+
+    struct queue *queue = queue_of(allocation);
+    TAILQ_INSERT_TAIL(&queue->entries, allocation, link);
+    queue->bytes += slab_rounded(allocation->size);
+    queue->count++;
+}
+
+static struct allocation *take_out(struct allocation *allocation)
+{
+    struct queue *queue = queue_of(allocation);
+
+    TAILQ_REMOVE(&queue->entries, allocation, link);
+    queue->bytes -= slab_rounded(allocation->size);
+    queue->count--;
+    fence_free(allocation->fence);
+    allocation->fence = NULL;
     allocation->freed = false;
     return allocation;
 }
 
-/* Under the contexts lock of `cards`. It drops the heap lock while it waits. */
-static CUresult wait_and_destroy(struct allocation *allocation, card_set cards)
+/* The cards whose work, beside that of its own context, may be using it. Pool memory can be used by
+ * any context of its card, and may have outlived its own. */
+static card_set other_users(const struct allocation *allocation)
 {
-    heap_unlock();
-    CUresult rc = contexts_wait(cards);
-    heap_lock();
-    if (rc == CUDA_SUCCESS)
-        allocation_destroy(allocation);
-    return rc;
+    return allocation->mapping->users &
+           ~(allocation->pool ? 0 : card_bit(allocation->card->device));
 }
 
-static bool is_unwanted(const struct allocation *allocation, enum collection collection)
+static bool is_idle(struct allocation *allocation)
 {
-    bool surplus = queued_bytes > KEPT_BYTES || queued > KEPT_COUNT;
-    /* These wait for the whole card, which may be waiting for a program that asked for less. */
-    bool waits = !allocation->event || allocation->mapping->block->spillway == SPILLWAY_PINNED;
-
-    if (collection == COLLECT_IDLE || (surplus && allocation->event))
-        return true;
-    return collection >= (waits ? COLLECT_AFTER_FULL_WAIT : COLLECT_AFTER_WAIT) &&
-           !(allocation->event && pool_keeps_memory(allocation->pool));
+    if (!allocation->fence)
+        (void)fence_after_contexts(allocation->pool ? NULL : allocation->context,
+                                   other_users(allocation), &allocation->fence);
+    return allocation->fence && fence_poll(allocation->fence) == CUDA_SUCCESS;
 }
 
-static bool collect(enum collection collection)
+static bool is_worth_keeping(const struct allocation *allocation, enum collection collection)
 {
-    bool any = false;
-
-    for (struct allocation *next, *allocation = TAILQ_FIRST(&queue); allocation;
-         allocation = next) {
-        next = TAILQ_NEXT(allocation, link);
-        bool unwanted = is_unwanted(allocation, collection);
-
-        if (unwanted && !allocation->event) {
-            if (wait_and_destroy(dequeue(allocation), allocation->mapping->visitors) !=
-                CUDA_SUCCESS) {
-                enqueue(allocation, NULL);
-                break;
-            }
-            next = TAILQ_FIRST(&queue);
-        } else if (unwanted && cu.cuEventQuery(allocation->event) == CUDA_SUCCESS) {
-            allocation_destroy(dequeue(allocation));
-        } else if (collection == COLLECT_SURPLUS && allocation->event) {
-            break;
-        } else {
-            continue;
-        }
-        any = true;
-    }
-    return any;
-}
-
-bool freed_collect(enum collection collection)
-{
-    bool any = false;
-
-    if (!queued)
+    if (collection == COLLECT_ALL || kept.bytes > KEPT_BYTES || kept.count > KEPT_COUNT)
         return false;
-    card_set locked = contexts_lock_use(contexts_all_devices());
-    if (!capture_any()) {
-        heap_lock();
-        any = collect(collection);
-        heap_unlock();
+    return collection == COLLECT_SURPLUS || pool_keeps_memory(allocation->pool);
+}
+
+/* Pinned memory cannot be given back yet in any case, so `with_pinned` is for when it can. */
+static bool collect(enum collection collection, bool with_pinned)
+{
+    size_t before = kept.count + unwanted.count;
+
+    EACH_ENTRY (allocation, &unwanted)
+        if (is_idle(allocation))
+            registry_destroy(take_out(allocation));
+    EACH_ENTRY (allocation, &kept) {
+        bool stays_useful = allocation->mapping->block->pinned && !with_pinned;
+
+        if (!is_worth_keeping(allocation, stays_useful ? COLLECT_SURPLUS : collection) &&
+            is_idle(allocation))
+            registry_destroy(take_out(allocation));
+        else if (collection == COLLECT_SURPLUS)
+            break;
     }
-    contexts_unlock(locked);
+    return kept.count + unwanted.count < before;
+}
+
+static bool collect_unlocked(enum collection collection, bool with_pinned)
+{
+    assert_no_locks();
+    if ((!kept.count && !unwanted.count) || capture_any())
+        return false;
+
+    unsigned mode = capture_relax();
+    heap_lock();
+    bool any = collect(collection, with_pinned);
+    heap_unlock();
+    capture_restore(mode);
     return any;
 }
 
-bool freed_await(void)
+static struct allocation *take_unfenced(CUcontext context)
 {
-    uint64_t deadline = gate_now() + PATIENCE_NS;
+    heap_lock();
+    struct allocation *allocation = TAILQ_FIRST(&unwanted.entries);
+    while (allocation && (allocation->fence || allocation->context != context))
+        allocation = TAILQ_NEXT(allocation, link);
+    if (allocation)
+        take_out(allocation)->freed = true;
+    heap_unlock();
+    return allocation;
+}
+
+/* An old driver can give them no fence, so each gets a wait of its own. */
+static bool wait_for_unfenced(void)
+{
+    CUcontext context = unwanted.count && !fence_covers_contexts() ? contexts_current() : NULL;
     bool any = false;
 
-    heap_unlock();
-    do
-        any |= freed_collect(COLLECT_IDLE);
-    while (queued && !capture_any() && gate_pause(deadline));
-    heap_lock();
+    for (struct allocation *allocation; context && (allocation = take_unfenced(context));
+         any = true) {
+        heap_lock();
+        card_set others = other_users(allocation);
+        heap_unlock();
+        bool done = fence_wait_for_context() == CUDA_SUCCESS &&
+                    fence_wait_for_cards(others) == CUDA_SUCCESS;
+
+        heap_lock();
+        allocation->freed = false;
+        if (done)
+            registry_destroy(allocation);
+        else
+            deferred_add(allocation, NULL, 0);
+        heap_unlock();
+        if (!done)
+            break;
+    }
     return any;
 }
 
-bool freed_any(void)
+/* Whatever can only be given back by waiting for the current context. */
+static bool release_by_waiting(enum collection collection)
 {
-    return queued != 0;
+    bool any = wait_for_unfenced();
+
+    any |= collect_unlocked(collection, true);
+    return pinned_free_retired() || any;
 }
 
-bool freed_reuse(CUcontext context, const struct request *request, CUdeviceptr *out)
+bool deferred_after_context_wait(void)
 {
-    size_t size = slab_rounded(request->bytes);
-    struct allocation *allocation = TAILQ_LAST(&queue, queue);
+    return release_by_waiting(COLLECT_AFTER_WAIT);
+}
 
-    for (int seen = 0; allocation && seen < KEPT_COUNT; seen++) {
-        if (allocation->event && allocation->context == context &&
-            slab_rounded(allocation->size) == size && !allocation->mapping->block->chunks->pinned &&
-            cu.cuStreamWaitEvent(request->stream, allocation->event, 0) == CUDA_SUCCESS) {
-            dequeue(allocation);
-            allocation->size = request->bytes;
-            allocation->pool = request->pool;
-            allocation->id = heap_new_id();
-            allocation_register(allocation);
-            *out = allocation->addr;
+/* A program may never wait for a whole context. Its retired memory must not pile up for good, so
+ * past a limit we free it at a moment when that wait looks to be over at once. */
+bool deferred_collect(enum collection collection)
+{
+    bool any = collect_unlocked(collection, false);
+
+    if (pinned_retired_bytes() > KEPT_BYTES && streams_look_idle())
+        any |= pinned_free_retired();
+    return any;
+}
+
+bool deferred_await(size_t missing, struct deadline until)
+{
+    for (bool in_time = true;
+         kept.bytes + unwanted.bytes + pinned_retired_bytes() >= larger(missing, 1) &&
+         !capture_any();
+         in_time = deadline_pause(until)) {
+        if (collect_unlocked(COLLECT_ALL, false) ||
+            (streams_look_idle() && release_by_waiting(COLLECT_ALL)))
             return true;
-        }
-        allocation = TAILQ_PREV(allocation, queue, link);
+        if (!in_time)
+            break;
     }
     return false;
 }
 
-void freed_sweep(CUcontext context)
+static bool can_serve(const struct allocation *allocation, CUcontext context, size_t bytes)
 {
-    for (struct allocation *next, *allocation = TAILQ_FIRST(&queue); allocation;
-         allocation = next) {
-        next = TAILQ_NEXT(allocation, link);
-        if (allocation_ends_with(allocation, context)) {
-            allocation->event = NULL; /* it went with the context */
-            allocation_destroy(dequeue(allocation));
+    return allocation->context == context &&
+           slab_rounded(allocation->size) == slab_rounded(bytes) &&
+           !allocation->mapping->block->chunks->fixed;
+}
+
+/* One that was freed on the same stream is safe by stream order. Of the others, the oldest is the
+ * likeliest to be idle. */
+static struct allocation *find_reusable(CUcontext context, const struct request *request)
+{
+    uint64_t stream = streams_identity(request->stream);
+    struct allocation *allocation = TAILQ_LAST(&kept.entries, entries), *oldest = NULL;
+
+    for (int seen = 0; allocation && seen < KEPT_COUNT; seen++) {
+        if (can_serve(allocation, context, request->bytes)) {
+            if (allocation->stream == stream)
+                return allocation;
+            oldest = allocation;
         }
+        allocation = TAILQ_PREV(allocation, entries, link);
     }
-}
+    if (!oldest)
+        return NULL;
 
-/* Frees one of ours. Programs count on cuMemFree's wait, and unmapping has none. */
-static CUresult free_waiting(struct allocation *allocation, card_set cards)
-{
-    if (capture_any()) {
-        enqueue(allocation, NULL);
-        return CUDA_SUCCESS;
-    }
-
-    /* A capture can still begin on another card. */
     unsigned mode = capture_relax();
-    CUresult rc = wait_and_destroy(allocation, cards);
+    bool idle = is_idle(oldest);
     capture_restore(mode);
-    return rc;
+    return idle ? oldest : NULL;
 }
 
-static CUresult free_in_order(struct allocation *allocation, card_set cards, CUstream stream)
+bool deferred_reuse(CUcontext context, const struct request *request, CUdeviceptr *out)
 {
-    CUcontext context;
-    CUevent event;
-    struct visit visit;
+    assert_heap_locked();
+    struct allocation *allocation = kept.count ? find_reusable(context, request) : NULL;
+    if (!allocation)
+        return false;
 
-    /* As the driver answers: a graph can free only what a graph allocated. */
-    if (capture_includes(stream))
-        return CUDA_ERROR_INVALID_VALUE;
-
-    CUresult rc = cu.cuStreamGetCtx(stream, &context);
-    if (rc != CUDA_SUCCESS)
-        return rc;
-    /* Our records tie the event to the allocation's own context. */
-    if (context != allocation->context)
-        return free_waiting(allocation, cards);
-
-    rc = contexts_enter_this(context, &visit);
-    if (rc == CUDA_SUCCESS)
-        rc = cu.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING);
-    if (rc == CUDA_SUCCESS) {
-        rc = cu.cuEventRecord(event, stream);
-        if (rc == CUDA_SUCCESS)
-            enqueue(allocation, event);
-        else
-            (void)DRIVER_INSIST(cu.cuEventDestroy_v2(event));
-    }
-    contexts_leave(&visit);
-    return rc;
+    take_out(allocation);
+    allocation->size = request->bytes;
+    allocation->pool = request->pool;
+    registry_add(allocation);
+    *out = allocation->addr;
+    return true;
 }
 
-static CUresult free_any(CUdeviceptr addr, bool ordered, CUstream stream)
+void deferred_context_ended(CUcontext context)
 {
-    heap_lock();
-    struct allocation *allocation = allocation_starting(addr);
-    card_set cards = allocation && allocation->mapping ? allocation->mapping->visitors : 0;
-    CUresult rc;
-
-    if (cards) {
-        heap_unlock();
-        contexts_lock_use(cards);
-        heap_lock();
-    }
-    /* It leaves the register first: once freed, its address can go to another thread. */
-    allocation = allocation_take(addr);
-    if (allocation && allocation->mapping) {
-        rc = ordered ? free_in_order(allocation, cards, stream) : free_waiting(allocation, cards);
-    } else if (!allocation && mapping_at(addr)) {
-        rc = CUDA_ERROR_INVALID_VALUE;
-    } else {
-        heap_unlock();
-        rc = ordered ? cu.cuMemFreeAsync(addr, stream) : cu.cuMemFree_v2(addr);
-        heap_lock();
-        if (allocation && rc == CUDA_SUCCESS)
-            allocation_destroy(allocation);
-    }
-    if (allocation && rc != CUDA_SUCCESS)
-        allocation_register(allocation);
-    heap_unlock();
-    contexts_unlock(cards);
-    return rc;
-}
-
-CUresult heap_free(CUdeviceptr addr)
-{
-    CUresult rc = free_any(addr, false, NULL);
-
-    if (rc == CUDA_SUCCESS)
-        heap_after_wait(true);
-    return rc;
-}
-
-CUresult heap_free_ordered(CUdeviceptr addr, CUstream stream)
-{
-    return free_any(addr, true, stream);
+    EACH_ENTRY (allocation, &kept)
+        if (allocation->context == context)
+            registry_destroy(take_out(allocation));
+    EACH_ENTRY (allocation, &unwanted)
+        if (registry_ends_with(allocation, context))
+            registry_destroy(take_out(allocation));
 }

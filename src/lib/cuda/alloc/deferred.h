@@ -1,25 +1,38 @@
-/* freed.h: allocations of ours that the program has freed but that we still hold, because the GPU
- * may be using them, a capture forbids waiting, or they are worth using again. */
-#ifndef OVERSPILL_FREED_H
-#define OVERSPILL_FREED_H
+/* deferred.h: allocations of ours that the program has freed but that we still hold, because the
+ * GPU may be using them, a capture forbids waiting, or they are worth using again.
+ *
+ * Nothing here makes one stream wait for another, or the host for the GPU without a limit: the work
+ * that uses such an allocation may be waiting for the very thread that wants its memory. */
+#ifndef OVERSPILL_CUDA_ALLOC_DEFERRED_H
+#define OVERSPILL_CUDA_ALLOC_DEFERRED_H
 
-#include "lib/cuda/store/internal.h"
+#include "lib/cuda/alloc/allocation.h"
 
+/* These need the heap lock. */
+
+/* With a fence from `stream`, it is kept for reuse. With none, one is made when that is possible.
+ */
+void deferred_add(struct allocation *allocation, struct fence *fence, uint64_t stream);
+/* Serves a stream-ordered request with a kept allocation, if there is one that it need not wait
+ * for. */
+bool deferred_reuse(CUcontext context, const struct request *request, CUdeviceptr *out);
+void deferred_context_ended(CUcontext context);
+
+/* For the rest, hold no lock. They return whether any memory was given back. */
+
+/* Each includes the ones before it, and takes only what the GPU is done with. */
 enum collection {
-    COLLECT_SURPLUS,         /* the idle ones beyond what is worth keeping */
-    COLLECT_AFTER_WAIT,      /* also those whose pool would give its memory back now */
-    COLLECT_AFTER_FULL_WAIT, /* also those that cannot be given back without waiting for the card */
-    COLLECT_IDLE,            /* all that the GPU is done with */
+    COLLECT_SURPLUS,    /* all but what is worth keeping */
+    COLLECT_AFTER_WAIT, /* also what its pool would give back now */
+    COLLECT_ALL,
 };
+bool deferred_collect(enum collection collection);
 
-/* Enter without the contexts or heap lock. True if any memory was given back. */
-bool freed_collect(enum collection collection);
+/* The program has just waited for the whole of the current context, so another such wait is one
+ * that it asked for. That is the only sure way for an old driver to let go of some memory. */
+bool deferred_after_context_wait(void);
 
-/* The rest need the heap lock. */
-bool freed_any(void);
-/* Waits a while for the GPU to be done with them all, and drops the lock meanwhile. */
-bool freed_await(void);
-bool freed_reuse(CUcontext context, const struct request *request, CUdeviceptr *out);
-void freed_sweep(CUcontext context);
+/* Polls until some memory has come back, but only while at least `missing` bytes still can. */
+bool deferred_await(size_t missing, struct deadline until);
 
 #endif

@@ -1,96 +1,108 @@
-/* Where a new block goes: VRAM if it fits, else partly or wholly to host RAM, else nowhere. */
-#include "base/say.h"
-#include "lib/cuda/alloc/pool.h"
-#include "lib/cuda/alloc/refuse.h"
-#include "lib/cuda/move/balance.h"
-#include "lib/cuda/store/internal.h"
+#include "lib/cuda/alloc/place.h"
 
-static CUresult place_in_vram(struct card *card, const struct block_shape *shape,
-                              struct block **out)
+#include "lib/cuda/store/room.h"
+
+static bool fits_in_vram(struct card *card, size_t bytes)
 {
-    if (!card->has_vmm)
-        return CUDA_ERROR_OUT_OF_MEMORY;
-
-    bool fits = card_fits(card, shape->size);
+    if (room_fits(card, bytes))
+        return true;
     /* The driver would take a pool's idle memory for a plain allocation, so we must too. */
-    if (!fits && card->pool) {
-        pool_release_idle(card);
-        fits = card_fits(card, shape->size);
-    }
-    return fits ? block_create(card, shape, shape->size, false, out) : CUDA_ERROR_OUT_OF_MEMORY;
+    room_trim_pool(card);
+    return card->pool && room_fits(card, bytes);
 }
 
-/* How much of a block that does not fit goes to VRAM. */
-static size_t vram_share(struct card *card, const struct block_shape *shape)
+/* The whole chunks that go to VRAM, of a block that is to spill. */
+static size_t vram_share(const struct placing *placing, size_t room)
 {
-    if (shape->whole || card->spillway != SPILLWAY_VMM || shape->size <= CHUNK_BYTES)
+    if (placing->shape.barred[TIER_VRAM] || placing->card->host_backing != HOST_VMM)
         return 0;
-    return smaller(card_room_once_overflowed(card), shape->size - 1) / CHUNK_BYTES * CHUNK_BYTES;
+    return smaller(room, placing->shape.size - 1) / CHUNK_BYTES * CHUNK_BYTES;
 }
 
-static bool can_spill(const struct card *card, const struct block_shape *shape)
+static size_t vram_share_leaving_reserve(const struct placing *placing)
 {
-    return card->spillway == SPILLWAY_VMM ||
-           (card->spillway == SPILLWAY_PINNED && !shape->mappable);
+    struct card *card = placing->card;
+
+    if (placing->shape.size <= CHUNK_BYTES)
+        return 0;
+    return vram_share(placing, room_leaving(card, room_reserve_once_overflowed(card)));
 }
 
-CUresult place_block(struct card *card, const struct block_shape *shape, struct block **out)
+bool place_can_spill(const struct placing *placing)
 {
-    CUresult rc = place_in_vram(card, shape, out);
-    if (rc != CUDA_ERROR_OUT_OF_MEMORY)
-        return rc;
+    enum host_backing backing = placing->card->host_backing;
 
-    size_t vram = vram_share(card, shape);
-    size_t ram = shape->size - vram;
-    bool possible = can_spill(card, shape) && ledger_ram_fits(ram);
+    return backing == HOST_VMM || (backing == HOST_PINNED && !placing->shape.mappable);
+}
 
-    if (refuse_first(card, shape->size, possible))
-        return rc;
-    if (possible)
-        rc = block_create(card, shape, vram, true, out);
-    if (rc == CUDA_SUCCESS) {
-        card_note_spill(card);
-        return rc;
+size_t place_ram_needed(const struct placing *placing)
+{
+    return placing->shape.size - vram_share_leaving_reserve(placing);
+}
+
+/* False if this reach does not apply. */
+static bool divide(const struct placing *placing, struct block_plan *plan)
+{
+    struct card *card = placing->card;
+    const struct block_shape *shape = &placing->shape;
+    size_t room;
+
+    switch (placing->reach) {
+    case REACH_VRAM:
+        plan->vram_bytes = shape->size;
+        return card->has_vmm && fits_in_vram(card, shape->size);
+    case REACH_RAM:
+        plan->vram_bytes = vram_share_leaving_reserve(placing);
+        plan->others = HOST_VMM;
+        return card->host_backing == HOST_VMM;
+    case REACH_PINNED:
+        plan->others = HOST_PINNED;
+        return card->host_backing != HOST_NONE && !shape->mappable;
+    case REACH_RESERVE:
+        room = room_leaving(card, 0);
+        plan->vram_bytes = room >= shape->size ? shape->size : vram_share(placing, room);
+        plan->others =
+            card->host_backing == HOST_VMM && !shape->barred[TIER_RAM] ? HOST_VMM : HOST_NONE;
+        return card->has_vmm &&
+               (room >= shape->size || (plan->others == HOST_VMM && plan->vram_bytes));
     }
-    /* With nowhere to spill, the reserve must not kill a job that would have run without us. */
-    if (rc == CUDA_ERROR_OUT_OF_MEMORY && card->has_vmm && !card->overflowed &&
-        shape->size <= smaller(card_free(card), ledger_vram_room(card->ledger)))
-        rc = block_create(card, shape, shape->size, false, out);
-    card->shortfall = can_spill(card, shape) || card->spillway == SPILLWAY_NONE ? ram : 0;
-    return rc;
+    return false;
 }
 
-CUresult place_mapping(struct card *card, size_t size, struct mapping **out)
+/* Only a block of one chunk has a handle that can be exported, and making it one later takes a
+ * move. So a block that may be exported starts as one if it fits; it is cut up if it ever has to
+ * leave VRAM. One that does not fit starts in chunks, unless they could not be merged again. */
+static bool starts_whole(const struct placing *placing, const struct block_plan *plan)
+{
+    return placing->shape.exportable && (plan->others == HOST_NONE || !placing->card->can_remap);
+}
+
+CUresult place_block(struct placing *placing, struct block **out)
+{
+    const struct block_shape *shape = &placing->shape;
+    struct block_plan plan = {.size = shape->size, .chunk_size = CHUNK_BYTES, .prop = shape->prop};
+
+    assert_heap_locked();
+    placing->failure = PLACE_NO_ROOM;
+    if (!divide(placing, &plan))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    if (plan.vram_bytes < plan.size && !ledger_ram_fits(plan.size - plan.vram_bytes))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    if (starts_whole(placing, &plan))
+        plan.chunk_size = plan.size;
+    placing->failure = PLACE_NO_BACKING;
+    return block_create(placing->card, &plan, out);
+}
+
+CUresult place_mapping(struct placing *placing, struct mapping **out)
 {
     struct block *block;
-    CUresult rc =
-        place_block(card, &(struct block_shape){.size = size, .prop = card->prop}, &block);
+    CUresult rc = place_block(placing, &block);
     if (rc != CUDA_SUCCESS)
         return rc;
 
-    rc = mapping_create(block, card_sharers(card), out);
-    if (rc == CUDA_ERROR_OUT_OF_MEMORY) {
-        /* Page tables live in VRAM, even those of host memory. */
-        block->references++;
-        heap_unlock();
-        bool evicted = balance_evict(card, CHUNK_BYTES);
-        heap_lock();
-        block->references--;
-        if (evicted)
-            rc = mapping_create(block, card_sharers(card), out);
-    }
+    placing->failure = PLACE_NO_MAPPING;
+    rc = mapping_create(block, card_sharers(placing->card), out);
     block_collect(block);
     return rc;
-}
-
-void place_report(struct card *card, size_t bytes)
-{
-    if (refuse_pending())
-        return;
-    if (card->spillway == SPILLWAY_PINNED && !card->shortfall)
-        say("this job manages GPU memory in a way that this driver cannot spill. With PyTorch, "
-            "take expandable_segments out of PYTORCH_CUDA_ALLOC_CONF; or update the driver.");
-    if (card->spillway == SPILLWAY_NONE && card->limitation && ledger_first(LEDGER_STEPPED_DOWN))
-        say("%s", card->limitation);
-    ledger_out_of_memory(card->ledger, bytes, card->shortfall);
 }

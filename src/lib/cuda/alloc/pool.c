@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-#include "lib/cuda/alloc/deferred.h"
-#include "lib/cuda/sync/capture.h"
-#include "lib/cuda/sync/contexts.h"
+#include "base/hash_map.h"
+#include "base/system.h"
+#include "lib/cuda/store/room.h"
 
 /* The plain pools that the program made, each with its card. */
 static struct map created;
@@ -16,39 +16,23 @@ struct share {
 };
 static struct map shares;
 
-CUresult pool_create(CUmemoryPool *out, const CUmemPoolProps *props)
+void pool_created(CUmemoryPool pool, const CUmemPoolProps *props)
 {
-    CUresult rc = cu.cuMemPoolCreate(out, props);
-
-    if (rc == CUDA_SUCCESS && props->allocType == CU_MEM_ALLOCATION_TYPE_PINNED &&
+    if (props->allocType == CU_MEM_ALLOCATION_TYPE_PINNED &&
         props->location.type == CU_MEM_LOCATION_TYPE_DEVICE && !props->handleTypes &&
-        !props->maxSize && !props->usage) {
-        heap_lock();
-        map_put(&created, (uintptr_t)*out, card_of(props->location.id));
-        heap_unlock();
-    }
-    return rc;
+        !props->maxSize && !props->usage)
+        map_put(&created, (uintptr_t)pool, card_of(props->location.id));
 }
 
-CUresult pool_destroy(CUmemoryPool pool)
+void pool_destroyed(CUmemoryPool pool)
 {
-    heap_lock();
-    CUresult rc = cu.cuMemPoolDestroy(pool);
-    struct card *card = rc == CUDA_SUCCESS ? map_remove(&created, (uintptr_t)pool) : NULL;
+    assert_heap_locked();
+    struct card *card = map_remove(&created, (uintptr_t)pool);
 
     if (card)
         free(map_remove(&shares, (uintptr_t)pool));
     if (card && card->pool == pool)
         card->pool = NULL;
-    heap_unlock();
-    freed_collect(COLLECT_IDLE);
-    return rc;
-}
-
-CUresult pool_trim(CUmemoryPool pool, size_t keep)
-{
-    freed_collect(COLLECT_IDLE);
-    return cu.cuMemPoolTrimTo(pool, keep);
 }
 
 struct card *pool_card(CUmemoryPool pool)
@@ -57,8 +41,7 @@ struct card *pool_card(CUmemoryPool pool)
 
     for (CUdevice device = 0; !card && device < contexts_device_count(); device++) {
         CUmemoryPool standard;
-        if (DRIVER_INSIST(cu.cuDeviceGetDefaultMemPool(&standard, device)) == CUDA_SUCCESS &&
-            standard == pool)
+        if (cu.cuDeviceGetDefaultMemPool(&standard, device) == CUDA_SUCCESS && standard == pool)
             return card_of(device);
     }
     return card;
@@ -67,21 +50,11 @@ struct card *pool_card(CUmemoryPool pool)
 bool pool_adopt(struct card *card, CUmemoryPool *pool)
 {
     if (!*pool)
-        (void)DRIVER_INSIST(cu.cuDeviceGetMemPool(pool, card->device));
+        (void)cu.cuDeviceGetMemPool(pool, card->device);
     if (!*pool || (*pool != card->pool && pool_card(*pool) != card))
         return false;
     card->pool = *pool;
     return true;
-}
-
-static uint64_t attribute(CUmemoryPool pool, unsigned which)
-{
-    uint64_t value = 0;
-    unsigned mode = capture_relax();
-
-    (void)cu.cuMemPoolGetAttribute(pool, which, &value);
-    capture_restore(mode);
-    return value;
 }
 
 bool pool_keeps_memory(CUmemoryPool pool)
@@ -89,20 +62,8 @@ bool pool_keeps_memory(CUmemoryPool pool)
     /* Only a card's pool in use is sure not to have been destroyed. */
     for (CUdevice device = 0; pool && device < MAX_CARDS; device++)
         if (card_if_used(device) && card_if_used(device)->pool == pool)
-            return attribute(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD) != 0;
+            return room_pool_attribute(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD) != 0;
     return false;
-}
-
-size_t pool_idle_bytes(CUmemoryPool pool)
-{
-    return excess(attribute(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT),
-                  attribute(pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT));
-}
-
-void pool_release_idle(const struct card *card)
-{
-    if (card->pool && !capture_any() && pool_idle_bytes(card->pool) >= CHUNK_BYTES)
-        (void)cu.cuMemPoolTrimTo(card->pool, 0);
 }
 
 static void raise_to(uint64_t *high, uint64_t value)
@@ -123,9 +84,9 @@ void pool_count(const struct allocation *allocation, bool live)
     share->bytes = live ? share->bytes + ours : excess(share->bytes, ours);
     if (live && share->bytes) {
         raise_to(&share->used_high,
-                 share->bytes + attribute(pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT));
+                 share->bytes + room_pool_attribute(pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT));
         raise_to(&share->reserved_high,
-                 share->bytes + attribute(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT));
+                 share->bytes + room_pool_attribute(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT));
     }
 }
 
@@ -137,30 +98,22 @@ static uint64_t *high_of(struct share *share, unsigned which)
     return which == CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH ? &share->reserved_high : NULL;
 }
 
-CUresult pool_get_attribute(CUmemoryPool pool, unsigned which, void *out)
+void pool_adjust_attribute(CUmemoryPool pool, unsigned which, void *value)
 {
-    CUresult rc = cu.cuMemPoolGetAttribute(pool, which, out);
+    struct share *share = map_get(&shares, (uintptr_t)pool);
 
-    heap_lock();
-    struct share *share = rc == CUDA_SUCCESS ? map_get(&shares, (uintptr_t)pool) : NULL;
     if (share && high_of(share, which))
-        raise_to(out, *high_of(share, which));
+        raise_to(value, *high_of(share, which));
     if (share && (which == CU_MEMPOOL_ATTR_USED_MEM_CURRENT ||
                   which == CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT))
-        *(uint64_t *)out += share->bytes;
-    heap_unlock();
-    return rc;
+        *(uint64_t *)value += share->bytes;
 }
 
-CUresult pool_set_attribute(CUmemoryPool pool, unsigned which, void *value)
+void pool_attribute_was_set(CUmemoryPool pool, unsigned which)
 {
-    CUresult rc = cu.cuMemPoolSetAttribute(pool, which, value);
+    struct share *share = map_get(&shares, (uintptr_t)pool);
 
-    heap_lock();
-    struct share *share = rc == CUDA_SUCCESS ? map_get(&shares, (uintptr_t)pool) : NULL;
     /* A mark can only be reset. */
     if (share && high_of(share, which))
         *high_of(share, which) = 0;
-    heap_unlock();
-    return rc;
 }

@@ -1,29 +1,41 @@
-/* The register of live allocations, native ones included. */
+#include "lib/cuda/alloc/registry.h"
+
 #include <stdlib.h>
 
+#include "base/hash_map.h"
 #include "lib/cuda/alloc/pool.h"
-#include "lib/cuda/store/internal.h"
+#include "lib/cuda/alloc/slab.h"
 
 static struct map by_address;
 
-void allocation_register(struct allocation *allocation)
+void registry_restore(struct allocation *allocation)
 {
     /* The driver gave this address again, so it freed the first in a way that we do not see. */
-    struct allocation *stale = allocation_take(allocation->addr);
+    struct allocation *stale = registry_take(allocation->addr);
 
     if (stale)
-        allocation_destroy(stale);
+        registry_destroy(stale);
     map_put(&by_address, allocation->addr, allocation);
     pool_count(allocation, true);
 }
 
-struct allocation *allocation_starting(CUdeviceptr addr)
+void registry_add(struct allocation *allocation)
 {
+    assert(allocation->addr && !allocation->freed);
+    allocation->id = heap_new_id();
+    registry_restore(allocation);
+    card_note_demand(allocation->card);
+}
+
+struct allocation *registry_starting(CUdeviceptr addr)
+{
+    assert_heap_locked();
     return map_get(&by_address, addr);
 }
 
-struct allocation *allocation_take(CUdeviceptr addr)
+struct allocation *registry_take(CUdeviceptr addr)
 {
+    assert_heap_locked();
     struct allocation *allocation = map_remove(&by_address, addr);
 
     if (allocation)
@@ -31,53 +43,60 @@ struct allocation *allocation_take(CUdeviceptr addr)
     return allocation;
 }
 
-struct allocation *allocation_in(const struct mapping *mapping, CUdeviceptr addr)
+struct allocation *registry_in(const struct mapping *mapping, CUdeviceptr addr)
 {
     struct allocation *found =
-        mapping->slab ? slab_allocation_at(mapping, addr) : mapping->allocation;
+        mapping->owner == OWNER_SLAB ? slab_allocation_at(mapping, addr) : mapping->allocation;
+
     return found && !found->freed && addr - found->addr < found->size ? found : NULL;
 }
 
-struct allocation *allocation_at(CUdeviceptr addr)
+struct allocation *registry_at(CUdeviceptr addr)
 {
     struct mapping *mapping = mapping_at(addr);
 
-    return mapping ? allocation_in(mapping, addr) : NULL;
+    return mapping ? registry_in(mapping, addr) : NULL;
 }
 
-void allocation_destroy(struct allocation *allocation)
+void registry_each(void (*act)(const struct allocation *, void *), void *argument)
 {
-    if (!allocation->mapping) {
-        card_give(allocation->card, TIER_VRAM, allocation->size);
-        allocation->card->credit += allocation->size;
-    } else if (allocation->mapping->slab) {
-        slab_give(allocation);
-    } else {
-        mapping_destroy(allocation->mapping);
+    assert_heap_locked();
+    for (size_t i = 0; i < by_address.capacity; i++)
+        if (by_address.slots[i].value)
+            act(by_address.slots[i].value, argument);
+}
+
+void registry_destroy(struct allocation *allocation)
+{
+    struct mapping *mapping = allocation->mapping;
+    struct card *card = allocation->card;
+
+    assert(registry_starting(allocation->addr) != allocation && !allocation->fence);
+    if (!mapping) {
+        card_give(card, TIER_VRAM, allocation->size);
+        card->credit += allocation->size;
+    } else if (mapping->owner != OWNER_SLAB || slab_give(allocation)) {
+        if (allocation->placed)
+            card->placed[mapping->block->chunks->backing.tier] -= mapping->size;
+        mapping_destroy(mapping);
     }
     free(allocation);
 }
 
-bool allocation_ends_with(struct allocation *allocation, CUcontext context)
+bool registry_ends_with(const struct allocation *allocation, CUcontext context)
 {
-    struct block *block = allocation->mapping ? allocation->mapping->block : NULL;
+    bool is_pinned = allocation->mapping && allocation->mapping->block->pinned;
 
-    if (allocation->context != context)
-        return false;
-    if (block && block->spillway == SPILLWAY_PINNED) {
-        block->pinned_host = NULL;
-        return true;
-    }
-    return !allocation->pool || allocation->freed;
+    return allocation->context == context && (!allocation->pool || is_pinned);
 }
 
-void allocation_sweep(CUcontext context)
+void registry_context_ended(CUcontext context)
 {
     for (size_t i = 0; i < by_address.capacity;) {
         struct allocation *allocation = by_address.slots[i].value;
 
-        if (allocation && allocation_ends_with(allocation, context))
-            allocation_destroy(allocation_take(allocation->addr));
+        if (allocation && registry_ends_with(allocation, context))
+            registry_destroy(registry_take(allocation->addr));
         else
             i++;
     }

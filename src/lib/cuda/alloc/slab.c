@@ -1,18 +1,23 @@
-/* Small allocations that the real allocator has no room for share one granule, in equal slots. */
+#include "lib/cuda/alloc/slab.h"
+
 #include <stdlib.h>
 
-#include "lib/cuda/store/internal.h"
+#include "base/system.h"
 
 #define SMALLEST_SLOT 512 /* the real allocator's alignment */
+enum { CLASSES = 48 };
 
 struct slab {
     LIST_ENTRY(slab) link;
     struct mapping *mapping;
+    const struct card *card;
     CUcontext context; /* pinned memory goes with its context */
     size_t slot_size, slots, used;
     size_t lowest_free;
     struct allocation *owners[];
 };
+
+static LIST_HEAD(, slab) with_free_slot[CLASSES];
 
 /* Four sizes for each doubling, so that at most a fifth of a slot is wasted. */
 static size_t slot_step(size_t bytes)
@@ -32,42 +37,38 @@ size_t slab_rounded(size_t bytes)
 static size_t class_of(size_t slot_size)
 {
     size_t step = slot_step(slot_size);
+    size_t class = 4 * (size_t)__builtin_ctzll(step / SMALLEST_SLOT) + slot_size / step;
 
-    return 4 * (size_t)__builtin_ctzll(step / SMALLEST_SLOT) + slot_size / step;
+    assert(class < CLASSES);
+    return class;
 }
 
-static CUresult slab_create(struct card *card, CUcontext context, size_t slot_size,
-                            struct slab **out)
+void slab_create(struct mapping *mapping, const struct allocation *allocation)
 {
-    struct mapping *mapping;
-    CUresult rc = place_mapping(card, GRANULE, &mapping);
-    if (rc != CUDA_SUCCESS)
-        return rc;
-
-    size_t slots = GRANULE / slot_size;
+    size_t slot_size = slab_rounded(allocation->size), slots = GRANULE / slot_size;
     struct slab *slab = allocate(sizeof *slab + slots * sizeof *slab->owners);
 
+    assert(mapping->size == GRANULE && slot_size < GRANULE);
     slab->mapping = mapping;
-    slab->context = context;
+    slab->card = allocation->card;
+    slab->context = allocation->context;
     slab->slot_size = slot_size;
     slab->slots = slots;
-    LIST_INSERT_HEAD(&card->slabs[class_of(slot_size)], slab, link);
-    *out = mapping->slab = slab;
-    return CUDA_SUCCESS;
+    LIST_INSERT_HEAD(&with_free_slot[class_of(slot_size)], slab, link);
+    mapping->owner = OWNER_SLAB;
+    mapping->slab = slab;
 }
 
-CUresult slab_take(struct allocation *allocation)
+bool slab_take(struct allocation *allocation)
 {
     size_t slot_size = slab_rounded(allocation->size);
-    struct slab *slab = LIST_FIRST(&allocation->card->slabs[class_of(slot_size)]);
+    struct slab *slab = LIST_FIRST(&with_free_slot[class_of(slot_size)]);
 
-    while (slab && slab->context != allocation->context)
+    while (slab && (slab->context != allocation->context || slab->card != allocation->card))
         slab = LIST_NEXT(slab, link);
-    if (!slab) {
-        CUresult rc = slab_create(allocation->card, allocation->context, slot_size, &slab);
-        if (rc != CUDA_SUCCESS)
-            return rc;
-    }
+    if (!slab)
+        return false;
+    assert(slab->slot_size == slot_size && slab->used < slab->slots);
     while (slab->owners[slab->lowest_free])
         slab->lowest_free++;
     slab->owners[slab->lowest_free] = allocation;
@@ -75,23 +76,24 @@ CUresult slab_take(struct allocation *allocation)
     allocation->addr = slab->mapping->addr + slab->lowest_free * slot_size;
     if (++slab->used == slab->slots)
         LIST_REMOVE(slab, link);
-    return CUDA_SUCCESS;
+    return true;
 }
 
-void slab_give(struct allocation *allocation)
+bool slab_give(const struct allocation *allocation)
 {
     struct slab *slab = allocation->mapping->slab;
     size_t slot = (allocation->addr - slab->mapping->addr) / slab->slot_size;
 
+    assert(slab->owners[slot] == allocation);
     if (slab->used-- == slab->slots)
-        LIST_INSERT_HEAD(&allocation->card->slabs[class_of(slab->slot_size)], slab, link);
+        LIST_INSERT_HEAD(&with_free_slot[class_of(slab->slot_size)], slab, link);
     slab->owners[slot] = NULL;
     slab->lowest_free = smaller(slab->lowest_free, slot);
     if (slab->used)
-        return;
+        return false;
     LIST_REMOVE(slab, link);
-    mapping_destroy(slab->mapping);
     free(slab);
+    return true;
 }
 
 struct allocation *slab_allocation_at(const struct mapping *mapping, CUdeviceptr addr)

@@ -29,14 +29,15 @@ bool driver_load_directly(const char *path);
 /* The C library's dlsym, which our own does not see. */
 void *driver_dlsym(void *handle, const char *name);
 
-/* For calls that undo something: the driver has been seen to fail and then succeed, and giving up
- * would leak memory or leave a hole. */
-#define DRIVER_INSIST(call)                                                 \
-    __extension__({                                                         \
-        CUresult insisted = CUDA_ERROR_UNKNOWN;                             \
-        for (int tries = 0; tries < 4 && insisted != CUDA_SUCCESS; tries++) \
-            insisted = (call);                                              \
-        insisted;                                                           \
+/* For a call that releases, unmaps or restores something, and that may be repeated because it names
+ * what it acts on. A VMM call has been reported to fail once and then succeed, and giving up would
+ * leak memory or leave a hole. */
+#define DRIVER_UNDO(call)                                                 \
+    __extension__({                                                       \
+        CUresult undone = CUDA_ERROR_UNKNOWN;                             \
+        for (int tries = 0; tries < 4 && undone != CUDA_SUCCESS; tries++) \
+            undone = (call);                                              \
+        undone;                                                           \
     })
 
 #endif

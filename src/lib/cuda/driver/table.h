@@ -78,6 +78,21 @@
     X(cuMemCreate, ALONE, 10020, 0, \
       (CUmemGenericAllocationHandle *out, size_t bytes, const CUmemAllocationProp *prop, \
        unsigned long long flags), (out, bytes, prop, flags), HEAP(vmm_create)) \
+    X(cuMemAddressReserve, ALONE, 10020, 0, \
+      (CUdeviceptr *out, size_t bytes, size_t alignment, CUdeviceptr hint, \
+       unsigned long long flags), (out, bytes, alignment, hint, flags), reserve_addresses) \
+    X(cuMemHostAlloc, ALONE, 2020, 0, (void **out, size_t bytes, unsigned flags), \
+      (out, bytes, flags), PIN) \
+    X(cuMemAllocHost_v2, ALONE, 3020, 0, (void **out, size_t bytes), (out, bytes), PIN) \
+    X(cuMemHostRegister_v2, ALONE, 6050, 0, (void *host, size_t bytes, unsigned flags), \
+      (host, bytes, flags), PIN) \
+    X(cuArrayCreate_v2, ALONE, 3020, 0, (CUarray *out, const CUDA_ARRAY_DESCRIPTOR *shape), \
+      (out, shape), create_array) \
+    X(cuArray3DCreate_v2, ALONE, 3020, 0, (CUarray *out, const CUDA_ARRAY3D_DESCRIPTOR *shape), \
+      (out, shape), CREATE_3D_ARRAY) \
+    X(cuMipmappedArrayCreate, ALONE, 5000, 0, \
+      (void *out, const CUDA_ARRAY3D_DESCRIPTOR *shape, unsigned levels), (out, shape, levels), \
+      CREATE_3D_ARRAY) \
     X(cuMemRelease, ALONE, 10020, 0, (CUmemGenericAllocationHandle handle), (handle), \
       HEAP(vmm_release)) \
     X(cuMemMap, ALONE, 10020, RETRIED, \
@@ -112,12 +127,12 @@
 
 /* The lives of contexts and captures, and peer access. */
 #define CONTEXT_HOOKS(X) \
-    X(cuCtxCreate_v2, ALONE, 3020, GATED, (CUcontext *out, unsigned flags, CUdevice device), \
+    X(cuCtxCreate_v2, ALONE, 3020, 0, (CUcontext *out, unsigned flags, CUdevice device), \
       (out, flags, device), CREATE_CONTEXT) \
-    X(cuCtxCreate_v3, ALONE, 11040, GATED, \
+    X(cuCtxCreate_v3, ALONE, 11040, 0, \
       (CUcontext *out, void *affinity, int count, unsigned flags, CUdevice device), \
       (out, affinity, count, flags, device), CREATE_CONTEXT) \
-    X(cuCtxCreate_v4, ALONE, 12050, GATED, \
+    X(cuCtxCreate_v4, ALONE, 12050, 0, \
       (CUcontext *out, void *params, unsigned flags, CUdevice device), \
       (out, params, flags, device), CREATE_CONTEXT) \
     X(cuCtxDestroy, ALONE, 2000, GATED, (CUcontext context), (context), destroy_context) \
@@ -142,6 +157,12 @@
        unsigned mode), (stream, graph, after, edges, count, mode), BEGIN_CAPTURE) \
     X(cuStreamEndCapture, PTSZ, 10000, 0, (CUstream stream, CUgraph *out), (stream, out), \
       end_capture) \
+    X(cuCtxSynchronize, ALONE, 2000, WAITS, (void), (), SYNCHRONIZE_CURRENT) \
+    X(cuCtxSynchronize_v2, ALONE, 13000, WAITS, (CUcontext context), (context), synchronize) \
+    X(cuStreamCreate, ALONE, 2000, RETRIED, (CUstream *out, unsigned flags), (out, flags), \
+      CREATE_STREAM) \
+    X(cuStreamCreateWithPriority, ALONE, 5050, RETRIED, \
+      (CUstream *out, unsigned flags, int priority), (out, flags, priority), CREATE_STREAM) \
     X(cuStreamDestroy, ALONE, 2000, 0, (CUstream stream), (stream), destroy_stream) \
     X(cuStreamDestroy_v2, ALONE, 4000, 0, (CUstream stream), (stream), destroy_stream)
 
@@ -180,23 +201,28 @@
     X(cuGraphExecNodeSetParams, ALONE, 12020, GATED, \
       (CUgraphExec exec, CUgraphNode node, CUgraphNodeParams *params), (exec, node, params), \
       update_node) \
-    X(cuGraphInstantiate, ALONE, 10000, RETRIED, \
+    X(cuGraphInstantiate, ALONE, 10000, GATED | RETRIED, \
       (CUgraphExec *out, CUgraph graph, CUgraphNode *culprit, char *log, size_t log_size), \
       (out, graph, culprit, log, log_size), INSTANTIATE) \
-    X(cuGraphInstantiate_v2, ALONE, 11000, RETRIED, \
+    X(cuGraphInstantiate_v2, ALONE, 11000, GATED | RETRIED, \
       (CUgraphExec *out, CUgraph graph, CUgraphNode *culprit, char *log, size_t log_size), \
       (out, graph, culprit, log, log_size), INSTANTIATE) \
-    X(cuGraphInstantiateWithFlags, ALONE, 11040, RETRIED, \
+    X(cuGraphInstantiateWithFlags, ALONE, 11040, GATED | RETRIED, \
       (CUgraphExec *out, CUgraph graph, unsigned long long flags), (out, graph, flags), \
       INSTANTIATE) \
     X(cuGraphInstantiateWithParams, PTSZ_INDIRECT, 12000, GATED | RETRIED, \
       (CUgraphExec *out, CUgraph graph, void *params), (out, graph, params), INSTANTIATE) \
-    X(cuGraphExecUpdate, ALONE, 10020, RETRIED, \
+    X(cuGraphExecUpdate, ALONE, 10020, GATED | RETRIED, \
       (CUgraphExec exec, CUgraph graph, CUgraphNode *culprit, unsigned *result), \
       (exec, graph, culprit, result), UPDATE) \
-    X(cuGraphExecUpdate_v2, ALONE, 12000, RETRIED, \
+    X(cuGraphExecUpdate_v2, ALONE, 12000, GATED | RETRIED, \
       (CUgraphExec exec, CUgraph graph, void *result), (exec, graph, result), UPDATE) \
-    X(cuGraphExecDestroy, ALONE, 10000, 0, (CUgraphExec exec), (exec), destroy_graph) \
+    X(cuGraphExecDestroy, ALONE, 10000, 0, (CUgraphExec graph), (graph), DESTROY_GRAPH) \
+    X(cuGraphDestroy, ALONE, 10000, 0, (CUgraph graph), (graph), DESTROY_GRAPH) \
+    X(cuGraphClone, ALONE, 10000, GATED, (CUgraph *out, CUgraph graph), (out, graph), clone_graph) \
+    X(cuGraphAddChildGraphNode, ALONE, 10000, GATED, \
+      (CUgraphNode *out, CUgraph graph, const CUgraphNode *after, size_t count, CUgraph child), \
+      (out, graph, after, count, child), add_child) \
     X(cuGraphLaunch, PTSZ, 10000, GATED | RETRIED | LAUNCHES, (CUgraphExec exec, CUstream stream), \
       (exec, stream), launch_graph) \
     X(cuModuleUnload, ALONE, 2000, 0, (CUmodule module), (module), UNLOAD) \
@@ -311,8 +337,6 @@
 
 /* Calls that need only their flags. */
 #define PASSED_HOOKS(X) \
-    X(cuCtxSynchronize, ALONE, 2000, WAITS | WHOLE_CARD, (void), (), PASS) \
-    X(cuCtxSynchronize_v2, ALONE, 13000, WAITS | WHOLE_CARD, (CUcontext context), (context), PASS) \
     X(cuStreamSynchronize, PTSZ, 2000, WAITS, (CUstream stream), (stream), PASS) \
     X(cuEventSynchronize, ALONE, 2000, WAITS, (CUevent event), (event), PASS) \
     X(cuLaunch, ALONE, 2000, GATED | RETRIED, (CUfunction function), (function), PASS) \
@@ -356,12 +380,6 @@
     X(cuMemBatchDecompressAsync, PTSZ, 12060, GATED, \
       (void *ops, size_t count, unsigned flags, size_t *failed, CUstream stream), \
       (ops, count, flags, failed, stream), PASS) \
-    X(cuArrayCreate_v2, ALONE, 3020, RETRIED, (CUarray *out, const void *shape), (out, shape), \
-      PASS) \
-    X(cuArray3DCreate_v2, ALONE, 3020, RETRIED, (CUarray *out, const void *shape), (out, shape), \
-      PASS) \
-    X(cuMipmappedArrayCreate, ALONE, 5000, RETRIED, \
-      (void *out, const void *shape, unsigned levels), (out, shape, levels), PASS) \
     X(cuModuleLoad, ALONE, 2000, RETRIED, (CUmodule *out, const char *path), (out, path), PASS) \
     X(cuModuleLoadData, ALONE, 2000, RETRIED, (CUmodule *out, const void *image), (out, image), \
       PASS) \
@@ -391,6 +409,26 @@
     X(cuKernelGetFunction, ALONE, 12000, RETRIED, (CUfunction *out, CUkernel kernel), \
       (out, kernel), PASS) \
     X(cuFuncLoad, ALONE, 12040, RETRIED, (CUfunction function), (function), PASS) \
+    X(cuFuncSetAttribute, ALONE, 9000, RETRIED, \
+      (CUfunction function, unsigned attribute, int value), (function, attribute, value), PASS) \
+    X(cuFuncGetAttribute, ALONE, 2020, RETRIED, \
+      (int *out, unsigned attribute, CUfunction function), (out, attribute, function), PASS) \
+    X(cuFuncSetCacheConfig, ALONE, 3000, RETRIED, (CUfunction function, unsigned config), \
+      (function, config), PASS) \
+    X(cuKernelSetAttribute, ALONE, 12000, RETRIED, \
+      (unsigned attribute, int value, CUkernel kernel, CUdevice device), \
+      (attribute, value, kernel, device), PASS) \
+    X(cuKernelSetCacheConfig, ALONE, 12000, RETRIED, \
+      (CUkernel kernel, unsigned config, CUdevice device), (kernel, config, device), PASS) \
+    X(cuOccupancyMaxActiveBlocksPerMultiprocessor, ALONE, 6050, RETRIED, \
+      (int *out, CUfunction function, int threads, size_t shared), \
+      (out, function, threads, shared), PASS) \
+    X(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, ALONE, 7000, RETRIED, \
+      (int *out, CUfunction function, int threads, size_t shared, unsigned flags), \
+      (out, function, threads, shared, flags), PASS) \
+    X(cuEventCreate, ALONE, 2000, RETRIED, (CUevent *out, unsigned flags), (out, flags), PASS) \
+    X(cuMemAllocManaged, ALONE, 6000, RETRIED_ONCE, \
+      (CUdeviceptr *out, size_t bytes, unsigned flags), (out, bytes, flags), PASS) \
     X(cuCtxSetLimit, ALONE, 3010, RETRIED, (unsigned limit, size_t value), (limit, value), PASS) \
     X(cuGraphicsMapResources, PTSZ, 3000, INTEROP, \
       (unsigned count, void *resources, CUstream stream), (count, resources, stream), PASS) \
@@ -415,32 +453,24 @@
     X(cuCtxPushCurrent_v2, (CUcontext context)) \
     X(cuCtxPopCurrent_v2, (CUcontext *out)) \
     X(cuCtxRecordEvent, (CUcontext context, CUevent event)) \
-    X(cuStreamCreate, (CUstream *out, unsigned flags)) \
+    X(cuStreamQuery, (CUstream stream)) \
     X(cuStreamGetCtx, (CUstream stream, CUcontext *out)) \
     X(cuStreamIsCapturing, (CUstream stream, unsigned *status)) \
     X(cuStreamWaitEvent, (CUstream stream, CUevent event, unsigned flags)) \
     X(cuThreadExchangeStreamCaptureMode, (unsigned *mode)) \
-    X(cuEventCreate, (CUevent *out, unsigned flags)) \
     X(cuEventRecord, (CUevent event, CUstream stream)) \
     X(cuEventQuery, (CUevent event)) \
     X(cuEventDestroy_v2, (CUevent event)) \
     X(cuEventElapsedTime, (float *milliseconds, CUevent start, CUevent end)) \
-    X(cuMemAddressReserve, \
-      (CUdeviceptr *out, size_t bytes, size_t alignment, CUdeviceptr hint, \
-       unsigned long long flags)) \
     X(cuMemAddressFree, (CUdeviceptr addr, size_t bytes)) \
     X(cuMemGetAllocationGranularity, \
       (size_t *out, const CUmemAllocationProp *prop, unsigned option)) \
-    X(cuMemHostAlloc, (void **out, size_t bytes, unsigned flags)) \
     X(cuMemHostGetDevicePointer_v2, (CUdeviceptr *out, void *host, unsigned flags)) \
     X(cuMemFreeHost, (void *host)) \
     X(cuFuncGetName, (const char **out, CUfunction function)) \
     X(cuKernelGetName, (const char **out, CUkernel kernel)) \
     X(cuFuncGetParamInfo, (CUfunction function, size_t index, size_t *offset, size_t *size)) \
     X(cuKernelGetParamInfo, (CUkernel kernel, size_t index, size_t *offset, size_t *size)) \
-    X(cuGraphDestroy, (CUgraph graph)) \
-    X(cuGraphAddChildGraphNode, \
-      (CUgraphNode *out, CUgraph graph, const CUgraphNode *after, size_t count, CUgraph child)) \
     X(cuGraphGetNodes, (CUgraph graph, CUgraphNode *nodes, size_t *count)) \
     X(cuGraphNodeGetType, (CUgraphNode node, unsigned *out)) \
     X(cuGraphKernelNodeGetParams_v2, (CUgraphNode node, CUDA_KERNEL_NODE_PARAMS *out)) \

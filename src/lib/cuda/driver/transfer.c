@@ -80,11 +80,22 @@ static CUresult submit_line(const struct operand *dst, const struct operand *src
     return cu.cuMemcpyAsync(dst->addr, src->addr, bytes, stream);
 }
 
+static bool is_one_row(const struct transfer *transfer)
+{
+    return transfer->height == 1 && transfer->depth == 1;
+}
+
+static size_t rows_per_layer(const struct transfer *transfer, const struct operand *operand)
+{
+    return transfer->depth > 1 && operand->pitch ? operand->slice / operand->pitch
+                                                 : transfer->height;
+}
+
 #define FIELDS(side, it)                                                                    \
     .side##MemoryType = it->type, .side##Host = (void *)it->addr, .side##Device = it->addr, \
     .side##Array = it->array, .side##Context = it->context, .side##XInBytes = it->x,        \
-    .side##Y = it->y, .side##Z = it->z, .side##Height = transfer->height,                   \
-    .side##Pitch = transfer->height == 1 ? transfer->width : it->pitch
+    .side##Y = it->y, .side##Z = it->z, .side##Height = rows_per_layer(transfer, it),       \
+    .side##Pitch = is_one_row(transfer) ? transfer->width : it->pitch
 
 CUresult transfer_submit(const struct transfer *transfer, CUstream stream)
 {
@@ -93,11 +104,11 @@ CUresult transfer_submit(const struct transfer *transfer, CUstream stream)
 
     if (transfer->element)
         return submit_fill(transfer, stream);
-    if (transfer->height == 1 && !to->array && !from->array)
+    if (is_one_row(transfer) && !to->array && !from->array)
         return submit_line(to, from, transfer->width, stream);
 
     CUDA_MEMCPY3D_PEER copy = {FIELDS(dst, to), FIELDS(src, from), .WidthInBytes = transfer->width,
-                               .Height = transfer->height, .Depth = 1};
+                               .Height = transfer->height, .Depth = transfer->depth};
     return (to->context || from->context ? cu.cuMemcpy3DPeerAsync : cu.cuMemcpy3DAsync_v2)(&copy,
                                                                                            stream);
 }

@@ -26,7 +26,7 @@ struct transfer transfer_of(const CUDA_MEMCPY3D_PEER *copy);
 struct transfer transfer_fill(CUdeviceptr dst, size_t pitch, unsigned value, unsigned element,
                               size_t count, size_t rows);
 
-/* Queues a transfer of depth 1, in the simplest form that the driver has for it. */
+/* Queues a transfer, in the simplest form that the driver has for it. */
 CUresult transfer_submit(const struct transfer *transfer, CUstream stream);
 
 #endif

@@ -1,10 +1,9 @@
 #include "lib/cuda/emulate/copy.h"
 
+#include "lib/cuda/alloc/registry.h"
 #include "lib/cuda/emulate/query.h"
 #include "lib/cuda/move/heat.h"
-#include "lib/cuda/store/internal.h"
-#include "lib/cuda/sync/capture.h"
-#include "lib/cuda/sync/contexts.h"
+#include "lib/cuda/sync/gate.h"
 
 static bool on_device(const struct operand *operand)
 {
@@ -12,7 +11,7 @@ static bool on_device(const struct operand *operand)
 }
 
 /* From an operand's first byte to its last. */
-static size_t span(const struct transfer *transfer, const struct operand *operand)
+size_t copy_span(const struct transfer *transfer, const struct operand *operand)
 {
     if (!on_device(operand) || !transfer->width || !transfer->height || !transfer->depth)
         return 0;
@@ -25,9 +24,9 @@ static bool several_cards(void)
     return contexts_device_count() > 1;
 }
 
-bool split_watching(void)
+bool copy_watching(void)
 {
-    return heap_has_spilled || capture_any() || several_cards() || query_any_synchronous;
+    return heap_uses_ram || several_cards() || query_any_synchronous;
 }
 
 /* The driver copies plain memory for any card, but VMM memory only for one with access. Returns the
@@ -35,19 +34,20 @@ bool split_watching(void)
 static struct allocation *out_of_reach(const struct operand *operand)
 {
     struct allocation *allocation =
-        on_device(operand) && several_cards() ? allocation_at(operand->addr) : NULL;
-    if (!allocation || allocation->mapping->block->spillway == SPILLWAY_PINNED)
+        on_device(operand) && several_cards() ? registry_at(operand->addr) : NULL;
+    if (!allocation || allocation->mapping->block->pinned)
         return NULL;
 
     card_set current = card_bit(contexts_current_device());
-    allocation->mapping->visitors |= current;
-    return !current || operand->context || allocation->mapping->writers & current ? NULL
-                                                                                  : allocation;
+    allocation->mapping->users |= current;
+    return !current || operand->context || allocation->mapping->access.writers & current
+               ? NULL
+               : allocation;
 }
 
 static struct allocation *allocation_of(const struct operand *operand)
 {
-    return on_device(operand) ? allocation_at(operand->addr) : NULL;
+    return on_device(operand) ? registry_at(operand->addr) : NULL;
 }
 
 static bool is_synchronous(const struct operand *operand)
@@ -83,21 +83,19 @@ static bool is_sound(const struct transfer *transfer, const struct operand *oper
         operand->pitch < transfer->width)
         return false;
     return !allocation ||
-           span(transfer, operand) <= allocation->addr + allocation->size - operand->addr;
+           copy_span(transfer, operand) <= allocation->addr + allocation->size - operand->addr;
 }
 
-bool split_inspect(const struct transfer *transfer, CUstream stream)
+bool copy_inspect(const struct transfer *transfer, CUstream stream)
 {
     const struct operand *operands[] = {&transfer->dst, &transfer->src};
     bool awkward = false;
 
-    if (capture_any())
-        split_pin(transfer);
     for (int i = 0; i < 2; i++) {
-        size_t bytes = span(transfer, operands[i]);
+        size_t bytes = copy_span(transfer, operands[i]);
         if (!bytes)
             continue;
-        if (heap_has_spilled)
+        if (heap_uses_ram)
             heat_range(operands[i]->addr, bytes, 1);
         heap_lock();
         awkward |= run_of(operands[i], bytes) < bytes || is_synchronous(operands[i]) ||
@@ -106,12 +104,6 @@ bool split_inspect(const struct transfer *transfer, CUstream stream)
         heap_unlock();
     }
     return awkward;
-}
-
-void split_pin(const struct transfer *transfer)
-{
-    heap_pin(transfer->dst.addr, span(transfer, &transfer->dst));
-    heap_pin(transfer->src.addr, span(transfer, &transfer->src));
 }
 
 static void advance(struct operand *operand, size_t x, size_t y, size_t z)
@@ -128,7 +120,7 @@ static void advance(struct operand *operand, size_t x, size_t y, size_t z)
 /* How many whole rows from the start of a plane lie in one tier. */
 static size_t rows_in_run(const struct transfer *plane, const struct operand *operand)
 {
-    size_t bytes = span(plane, operand);
+    size_t bytes = copy_span(plane, operand);
     size_t run = run_of(operand, bytes);
 
     if (run == bytes)
@@ -136,17 +128,36 @@ static size_t rows_in_run(const struct transfer *plane, const struct operand *op
     return run < plane->width ? 0 : (run - plane->width) / operand->pitch + 1;
 }
 
-/* The largest piece at (x, y, z) that has no border inside: whole rows, or a part of one row. */
+/* How many whole planes from the start of a box do. */
+static size_t planes_in_run(struct transfer box, const struct operand *operand)
+{
+    size_t bytes = copy_span(&box, operand), depth = box.depth;
+    size_t run = run_of(operand, bytes);
+
+    if (run == bytes)
+        return depth;
+    box.depth = 1;
+    return run < copy_span(&box, operand) || !operand->slice
+               ? 0
+               : (run - copy_span(&box, operand)) / operand->slice + 1;
+}
+
+/* The largest piece at (x, y, z) that has no border inside: whole planes, whole rows of one plane,
+ * or a part of one row. */
 static struct transfer piece_at(struct transfer piece, size_t x, size_t y, size_t z)
 {
     advance(&piece.dst, x, y, z);
     advance(&piece.src, x, y, z);
     piece.width -= x;
     piece.height = x ? 1 : piece.height - y;
-    piece.depth = 1;
+    piece.depth = x || y ? 1 : piece.depth - z;
 
     heap_lock();
-    piece.height = smaller(rows_in_run(&piece, &piece.dst), rows_in_run(&piece, &piece.src));
+    piece.depth = smaller(planes_in_run(piece, &piece.dst), planes_in_run(piece, &piece.src));
+    if (!piece.depth) {
+        piece.depth = 1;
+        piece.height = smaller(rows_in_run(&piece, &piece.dst), rows_in_run(&piece, &piece.src));
+    }
     if (!piece.height) {
         piece.height = 1;
         piece.width = smaller(run_of(&piece.dst, piece.width), run_of(&piece.src, piece.width));
@@ -159,16 +170,19 @@ static CUresult submit_pieces(const struct transfer *whole, CUstream stream)
 {
     CUresult rc = CUDA_SUCCESS;
 
-    for (size_t z = 0; z < whole->depth; z++) {
-        for (size_t x = 0, y = 0; rc == CUDA_SUCCESS && y < whole->height;) {
-            struct transfer piece = piece_at(*whole, x, y, z);
+    assert(gate_is_entered());
+    for (size_t x = 0, y = 0, z = 0; rc == CUDA_SUCCESS && whole->height && z < whole->depth;) {
+        struct transfer piece = piece_at(*whole, x, y, z);
 
-            rc = transfer_submit(&piece, stream);
-            x += piece.width;
-            if (x == whole->width) {
-                x = 0;
-                y += piece.height;
-            }
+        rc = transfer_submit(&piece, stream);
+        x += piece.width;
+        if (x == whole->width) {
+            x = 0;
+            y += piece.height;
+        }
+        if (y == whole->height) {
+            y = 0;
+            z += piece.depth;
         }
     }
     return rc;
@@ -190,23 +204,28 @@ static CUcontext owner_of(const struct operand *operand)
         return NULL;
     if (!context && device == contexts_current_device())
         (void)cu.cuCtxGetCurrent(&context);
-    return context ? context : contexts_active_primary(device);
+    if (!context && contexts_hold(device)) {
+        context = contexts_active_primary(device);
+        contexts_unhold(device);
+    }
+    return context;
 }
 
 /* Only a stream of the memory's own card can serve, so the order is kept by waiting. */
 static CUresult submit_in(CUcontext owner, const struct transfer *transfer, CUstream stream)
 {
-    struct visit visit;
+    struct context_scope scope;
     CUresult rc = cu.cuStreamSynchronize(stream);
     if (rc != CUDA_SUCCESS)
         return rc;
 
-    rc = contexts_enter_this(owner, &visit);
-    if (rc == CUDA_SUCCESS)
-        rc = submit_pieces(transfer, CU_STREAM_LEGACY);
+    rc = contexts_enter(owner, &scope);
+    if (rc != CUDA_SUCCESS)
+        return rc;
+    rc = submit_pieces(transfer, CU_STREAM_LEGACY);
     if (rc == CUDA_SUCCESS)
         rc = cu.cuStreamSynchronize(CU_STREAM_LEGACY);
-    contexts_leave(&visit);
+    contexts_leave(&scope);
     return rc;
 }
 
@@ -237,22 +256,23 @@ static CUresult submit_here(struct transfer transfer, CUstream stream, bool bloc
     return rc;
 }
 
-CUresult split_submit(struct transfer transfer, CUstream stream, bool blocking)
+CUresult copy_submit(struct transfer transfer, CUstream stream, bool blocking)
 {
-    struct visit visit;
+    struct context_scope scope;
 
     if (!is_elsewhere(stream))
         return submit_here(transfer, stream, blocking);
 
-    CUresult rc = contexts_enter_this(contexts_of_stream(stream), &visit);
-    if (rc == CUDA_SUCCESS)
-        rc = submit_here(transfer, stream, blocking);
-    contexts_leave(&visit);
+    CUresult rc = contexts_enter(contexts_of_stream(stream), &scope);
+    if (rc != CUDA_SUCCESS)
+        return rc;
+    rc = submit_here(transfer, stream, blocking);
+    contexts_leave(&scope);
     return rc;
 }
 
-CUresult split_copy(CUdeviceptr dst, size_t dst_pitch, CUdeviceptr src, size_t src_pitch,
-                    size_t width, size_t height, CUstream stream)
+CUresult copy_pitched(CUdeviceptr dst, size_t dst_pitch, CUdeviceptr src, size_t src_pitch,
+                      size_t width, size_t height, CUstream stream)
 {
     struct transfer transfer = {
         .dst = {.type = CU_MEMORYTYPE_DEVICE, .addr = dst, .pitch = dst_pitch},

@@ -2,13 +2,24 @@
 
 #include <stdlib.h>
 
+#include "base/say.h"
+#include "base/system.h"
 #include "lib/cuda/emulate/copy.h"
-#include "lib/cuda/move/heat.h"
-#include "lib/cuda/store/internal.h"
-#include "lib/cuda/sync/contexts.h"
+#include "lib/cuda/move/graph_use.h"
+#include "lib/cuda/sync/capture.h"
+#include "lib/cuda/sync/gate.h"
 
-/* With no `exec`, a survey only pins. */
-static void survey_nodes(CUgraphExec exec, CUgraph graph);
+struct survey {
+    const void *holder;
+    bool with_heat; /* only an executable graph is ever launched */
+};
+
+static bool survey_nodes(struct survey survey, CUgraph graph);
+
+static bool memory_may_move(void)
+{
+    return heap_settings.policy >= POLICY_AUTO && cu.cuCtxRecordEvent;
+}
 
 struct transfer graph_fill_of(const CUDA_MEMSET_NODE_PARAMS *fill)
 {
@@ -18,89 +29,108 @@ struct transfer graph_fill_of(const CUDA_MEMSET_NODE_PARAMS *fill)
                          fill->height);
 }
 
-static void survey_transfer(CUgraphExec exec, struct transfer transfer)
+void graph_hold_transfer(const void *holder, struct transfer transfer)
+{
+    graph_use_hold(holder, transfer.dst.addr, copy_span(&transfer, &transfer.dst));
+    graph_use_hold(holder, transfer.src.addr, copy_span(&transfer, &transfer.src));
+}
+
+static void survey_transfer(struct survey survey, struct transfer transfer)
 {
     size_t bytes = transfer.width * transfer.height * transfer.depth;
 
-    split_pin(&transfer);
-    if (!exec)
+    graph_hold_transfer(survey.holder, transfer);
+    if (!survey.with_heat)
         return;
-    heat_graph_range(exec, transfer.dst.addr, bytes);
+    graph_use_range(survey.holder, transfer.dst.addr, bytes);
     if (!transfer.element)
-        heat_graph_range(exec, transfer.src.addr, bytes);
+        graph_use_range(survey.holder, transfer.src.addr, bytes);
 }
 
-static void survey_node(CUgraphExec exec, CUgraphNode node)
+static void survey_kernel(struct survey survey, CUgraphNode node)
 {
     CUDA_KERNEL_NODE_PARAMS kernel;
+
+    if (survey.with_heat && cu.cuGraphKernelNodeGetParams_v2(node, &kernel) == CUDA_SUCCESS)
+        graph_use_kernel(survey.holder,
+                         &(struct launch){kernel.func ? kernel.func : (CUfunction)kernel.kern,
+                                          {kernel.gridDimX, kernel.gridDimY, kernel.gridDimZ},
+                                          {kernel.blockDimX, kernel.blockDimY, kernel.blockDimZ},
+                                          kernel.sharedMemBytes,
+                                          kernel.kernelParams,
+                                          kernel.extra});
+}
+
+/* False if it may be a copy or memset that we could not read. */
+static bool survey_node(struct survey survey, CUgraphNode node)
+{
     CUDA_MEMSET_NODE_PARAMS fill;
     CUDA_MEMCPY3D copy;
     CUgraph child;
     unsigned type;
 
     if (cu.cuGraphNodeGetType(node, &type) != CUDA_SUCCESS)
-        return;
-    if (exec && type == CU_GRAPH_NODE_TYPE_KERNEL &&
-        cu.cuGraphKernelNodeGetParams_v2(node, &kernel) == CUDA_SUCCESS)
-        heat_graph_kernel(exec,
-                          &(struct launch){kernel.func ? kernel.func : (CUfunction)kernel.kern,
-                                           {kernel.gridDimX, kernel.gridDimY, kernel.gridDimZ},
-                                           {kernel.blockDimX, kernel.blockDimY, kernel.blockDimZ},
-                                           kernel.sharedMemBytes,
-                                           kernel.kernelParams,
-                                           kernel.extra});
-    if (type == CU_GRAPH_NODE_TYPE_MEMCPY &&
-        cu.cuGraphMemcpyNodeGetParams(node, &copy) == CUDA_SUCCESS)
-        survey_transfer(exec, transfer_of(&copy));
-    if (type == CU_GRAPH_NODE_TYPE_MEMSET &&
-        cu.cuGraphMemsetNodeGetParams(node, &fill) == CUDA_SUCCESS)
-        survey_transfer(exec, graph_fill_of(&fill));
-    if (type == CU_GRAPH_NODE_TYPE_GRAPH &&
-        cu.cuGraphChildGraphNodeGetGraph(node, &child) == CUDA_SUCCESS)
-        survey_nodes(exec, child);
+        return false;
+    if (type == CU_GRAPH_NODE_TYPE_KERNEL)
+        survey_kernel(survey, node);
+    if (type == CU_GRAPH_NODE_TYPE_MEMCPY) {
+        if (cu.cuGraphMemcpyNodeGetParams(node, &copy) != CUDA_SUCCESS)
+            return false;
+        survey_transfer(survey, transfer_of(&copy));
+    }
+    if (type == CU_GRAPH_NODE_TYPE_MEMSET) {
+        if (cu.cuGraphMemsetNodeGetParams(node, &fill) != CUDA_SUCCESS)
+            return false;
+        survey_transfer(survey, graph_fill_of(&fill));
+    }
+    return type != CU_GRAPH_NODE_TYPE_GRAPH ||
+           (cu.cuGraphChildGraphNodeGetGraph(node, &child) == CUDA_SUCCESS &&
+            survey_nodes(survey, child));
 }
 
-static void survey_nodes(CUgraphExec exec, CUgraph graph)
+static bool survey_nodes(struct survey survey, CUgraph graph)
 {
     size_t count = 0;
 
-    if (cu.cuGraphGetNodes(graph, NULL, &count) != CUDA_SUCCESS || !count)
-        return;
+    if (cu.cuGraphGetNodes(graph, NULL, &count) != CUDA_SUCCESS)
+        return false;
+    if (!count)
+        return true;
 
     CUgraphNode *nodes = allocate(count * sizeof *nodes);
-    if (cu.cuGraphGetNodes(graph, nodes, &count) == CUDA_SUCCESS)
-        for (size_t i = 0; i < count; i++)
-            survey_node(exec, nodes[i]);
+    bool whole = cu.cuGraphGetNodes(graph, nodes, &count) == CUDA_SUCCESS;
+    for (size_t i = 0; whole && i < count; i++)
+        whole = survey_node(survey, nodes[i]);
     free(nodes);
+    return whole;
 }
 
-static bool memory_may_move(void)
+static void survey_graph(struct survey survey, CUgraph graph)
 {
-    return heap_settings.policy == POLICY_AUTO && cu.cuCtxRecordEvent;
+    if (memory_may_move() && !survey_nodes(survey, graph))
+        gate_note_bypass("a graph that the driver would not describe");
 }
 
 void graph_survey(CUgraphExec exec, CUgraph graph)
 {
-    if (!memory_may_move())
-        return;
-    heat_graph_forget(exec);
-    survey_nodes(exec, graph);
+    graph_use_forget(exec);
+    graph_use_bind(exec, contexts_current());
+    survey_graph((struct survey){exec, true}, graph);
 }
 
-void graph_pin(CUgraph graph)
+void graph_hold(const void *holder, CUgraph graph)
 {
-    if (memory_may_move())
-        survey_nodes(NULL, graph);
+    survey_graph((struct survey){holder, false}, graph);
 }
 
-void graph_pin_node(const CUgraphNodeParams *params)
+void graph_hold_node(const void *holder, const CUgraphNodeParams *params)
 {
     if (params->type == CU_GRAPH_NODE_TYPE_MEMCPY)
-        survey_transfer(NULL, transfer_of(&params->memcpy.copyParams));
+        graph_hold_transfer(holder, transfer_of(&params->memcpy.copyParams));
     if (params->type == CU_GRAPH_NODE_TYPE_MEMSET)
-        survey_transfer(NULL, graph_fill_of(&params->memset));
+        graph_hold_transfer(holder, graph_fill_of(&params->memset));
     if (params->type == CU_GRAPH_NODE_TYPE_GRAPH)
-        graph_pin(params->graph.graph);
+        graph_hold(holder, params->graph.graph);
 }
 
 static CUresult capture_pieces(struct transfer transfer, CUgraph *out)
@@ -110,15 +140,15 @@ static CUresult capture_pieces(struct transfer transfer, CUgraph *out)
     if (rc != CUDA_SUCCESS)
         return rc;
 
-    card_set locked = contexts_lock_changes(contexts_current_device());
+    struct capture *capture = capture_announce(stream);
     rc = cu.cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_RELAXED);
     if (rc == CUDA_SUCCESS) {
-        rc = split_submit(transfer, stream, false);
-        CUresult ended = DRIVER_INSIST(cu.cuStreamEndCapture(stream, out));
+        rc = copy_submit(transfer, stream, false);
+        CUresult ended = cu.cuStreamEndCapture(stream, out);
         rc = rc == CUDA_SUCCESS ? ended : rc;
     }
-    contexts_unlock(locked);
-    (void)DRIVER_INSIST(cu.cuStreamDestroy_v2(stream));
+    (void)DRIVER_UNDO(cu.cuStreamDestroy_v2(stream));
+    capture_abandon(capture);
     return rc;
 }
 
@@ -126,12 +156,25 @@ CUresult graph_node_added(CUresult rc, struct transfer transfer, struct node_pla
 {
     CUgraph pieces = NULL;
 
-    split_pin(&transfer);
-    if (rc != CUDA_ERROR_INVALID_VALUE || !split_inspect(&transfer, NULL))
-        return rc;
-    if (capture_pieces(transfer, &pieces) == CUDA_SUCCESS)
+    if (rc == CUDA_ERROR_INVALID_VALUE && copy_inspect(&transfer, NULL) &&
+        capture_pieces(transfer, &pieces) == CUDA_SUCCESS)
         rc = cu.cuGraphAddChildGraphNode(place.out, place.graph, place.after, place.count, pieces);
     if (pieces)
-        (void)DRIVER_INSIST(cu.cuGraphDestroy(pieces));
+        (void)DRIVER_UNDO(cu.cuGraphDestroy(pieces));
+    if (rc == CUDA_SUCCESS)
+        graph_hold_transfer(place.graph, transfer);
+    return rc;
+}
+
+/* NVIDIA requires the new operands to be the same kind of memory as the old. */
+CUresult graph_node_updated(CUresult rc)
+{
+    static atomic_flag said = ATOMIC_FLAG_INIT;
+
+    if (rc == CUDA_ERROR_INVALID_VALUE && heap_uses_ram && !heap_settings.quiet &&
+        !atomic_flag_test_and_set(&said))
+        say("the driver refused to point a graph's copy or memset at other memory, probably "
+            "because "
+            "some of it has spilled. If the job fails, turn its CUDA graphs off.");
     return rc;
 }

@@ -1,28 +1,33 @@
 #include "lib/cuda/emulate/ipc.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/local_socket.h"
 #include "base/say.h"
-#include "lib/cuda/emulate/fd_socket.h"
-#include "lib/cuda/store/internal.h"
+#include "base/system.h"
+#include "lib/cuda/alloc/free.h"
+#include "lib/cuda/alloc/ready.h"
+#include "lib/cuda/alloc/registry.h"
+#include "lib/cuda/emulate/ipc_server.h"
 #include "lib/cuda/sync/capture.h"
 
 /* What our 64-byte handle holds. */
-struct ticket {
+struct ipc_handle {
     char magic[8];
-    uint64_t courier;
+    uint64_t server;
     uint64_t id;
     CUdeviceptr addr; /* in the exporter */
     uint64_t size;    /* of the allocation */
     uint64_t offset;  /* of the allocation in its block */
     uint64_t block_size, chunk_size;
 };
-_Static_assert(sizeof(struct ticket) == sizeof(CUipcMemHandle), "a ticket fills a handle");
+_Static_assert(sizeof(struct ipc_handle) == sizeof(CUipcMemHandle), "ours fills the driver's");
 
 /* Comes with each chunk's descriptor. */
-struct parcel {
+struct chunk_note {
     uint32_t tier;
     CUuuid card;
 };
@@ -30,31 +35,35 @@ struct parcel {
 /* Repeated opens in one context share a pointer. */
 struct import {
     LIST_ENTRY(import) link;
-    struct ticket ticket;
+    struct ipc_handle ours;
     CUcontext context;
     CUdeviceptr addr;
     uint64_t id;
     unsigned opens;
 };
 
+/* The other process answers at once, unless it is in the middle of a move or has hung. */
+enum { ANSWER_MS = 15000 };
+
 static const char magic[8] = "ovrspil1";
-static uint64_t own_courier;
+static uint64_t own_server;
 static LIST_HEAD(, import) imports;
 
-static bool export_chunk(const struct ticket *ticket, size_t index, struct parcel *parcel, int *fd)
+static bool export_chunk(const struct ipc_handle *ours, size_t index, struct chunk_note *note,
+                         int *fd)
 {
     heap_lock();
-    struct allocation *allocation = allocation_starting(ticket->addr);
-    struct block *block = allocation && allocation->id == ticket->id && allocation->mapping
+    struct allocation *allocation = registry_starting(ours->addr);
+    struct block *block = allocation && allocation->id == ours->id && allocation->mapping
                               ? allocation->mapping->block
                               : NULL;
-    bool exported = block && index < block->count && block->chunks[index].pinned &&
-                    cu.cuDeviceGetUuid_v2(&parcel->card, block->card->device) == CUDA_SUCCESS &&
-                    cu.cuMemExportToShareableHandle(fd, block->chunks[index].handle,
+    bool exported = block && index < block->count && block->chunks[index].fixed &&
+                    cu.cuDeviceGetUuid_v2(&note->card, block->card->device) == CUDA_SUCCESS &&
+                    cu.cuMemExportToShareableHandle(fd, block->chunks[index].backing.handle,
                                                     CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
                                                     0) == CUDA_SUCCESS;
     if (exported)
-        parcel->tier = block->chunks[index].tier;
+        note->tier = block->chunks[index].backing.tier;
     heap_unlock();
     return exported;
 }
@@ -62,26 +71,25 @@ static bool export_chunk(const struct ticket *ticket, size_t index, struct parce
 /* One descriptor is open at a time, so a large allocation stays within RLIMIT_NOFILE. */
 static void serve(int connection)
 {
-    struct ticket ticket;
-    struct parcel parcel;
-    bool going = courier_receive(connection, &ticket, sizeof ticket, NULL);
+    struct ipc_handle ours;
+    struct chunk_note note;
+    bool going =
+        local_socket_receive(connection, &ours, sizeof ours, NULL, deadline_in_ms(ANSWER_MS));
     int fd;
 
     (void)capture_relax();
-    for (size_t i = 0; going && export_chunk(&ticket, i, &parcel, &fd); i++) {
-        going = courier_send(connection, &parcel, sizeof parcel, fd);
+    for (size_t i = 0; going && export_chunk(&ours, i, &note, &fd); i++) {
+        going = local_socket_send(connection, &note, sizeof note, fd, deadline_in_ms(ANSWER_MS));
         close(fd);
     }
 }
 
 static bool is_exportable(const struct block *block)
 {
-    for (size_t i = 0; i < block->count; i++)
-        if (block->chunks[i].tier == TIER_RAM &&
-            (block->spillway == SPILLWAY_PINNED ||
-             block->card->host.type == CU_MEM_LOCATION_TYPE_HOST))
+    EACH_CHUNK (chunk, block)
+        if (!chunk->backing.exportable)
             return false;
-    return block->prop.requestedHandleTypes != 0;
+    return true;
 }
 
 static CUresult export_ours(CUipcMemHandle *out, const struct allocation *allocation)
@@ -96,27 +104,27 @@ static CUresult export_ours(CUipcMemHandle *out, const struct allocation *alloca
                 "`overspill doctor` says more.");
         return CUDA_ERROR_NOT_SUPPORTED;
     }
-    own_courier = courier_listen(serve);
-    if (!own_courier)
+    own_server = ipc_server_start(serve);
+    if (!own_server)
         return CUDA_ERROR_OPERATING_SYSTEM;
 
-    struct ticket ticket = {.courier = own_courier,
-                            .id = allocation->id,
-                            .addr = allocation->addr,
-                            .size = allocation->size,
-                            .offset = allocation->addr - allocation->mapping->addr,
-                            .block_size = block->size,
-                            .chunk_size = block->chunk_size};
-    memcpy(ticket.magic, magic, sizeof magic);
-    memcpy(out, &ticket, sizeof ticket);
-    block_pin(block);
+    struct ipc_handle ours = {.server = own_server,
+                              .id = allocation->id,
+                              .addr = allocation->addr,
+                              .size = allocation->size,
+                              .offset = allocation->addr - allocation->mapping->addr,
+                              .block_size = block->size,
+                              .chunk_size = block->chunk_size};
+    memcpy(ours.magic, magic, sizeof magic);
+    memcpy(out, &ours, sizeof ours);
+    block_fix(block);
     return CUDA_SUCCESS;
 }
 
 CUresult ipc_export(CUipcMemHandle *out, CUdeviceptr addr)
 {
     heap_lock();
-    struct allocation *allocation = allocation_at(addr);
+    struct allocation *allocation = registry_at(addr);
     CUresult rc = allocation ? export_ours(out, allocation) : CUDA_SUCCESS;
     heap_unlock();
     return allocation ? rc : cu.cuIpcGetMemHandle(out, addr);
@@ -127,40 +135,46 @@ bool ipc_is_ours(const CUipcMemHandle *handle)
     return memcmp(handle, magic, sizeof magic) == 0;
 }
 
-static CUresult import_chunk(int connection, struct chunk *chunk, struct parcel *parcel)
+static CUresult import_chunk(int connection, struct chunk *chunk, struct chunk_note *note)
 {
     int fd;
 
-    if (!courier_receive(connection, parcel, sizeof *parcel, &fd))
+    if (!local_socket_receive(connection, note, sizeof *note, &fd, deadline_in_ms(ANSWER_MS))) {
+        if (errno == EAGAIN && !heap_settings.quiet)
+            say("process %d shares GPU memory with this one, but %s, so it cannot hand it over.",
+                local_socket_peer(connection),
+                local_socket_peer_is_stopped(connection) ? "is stopped" : "does not answer");
         return CUDA_ERROR_INVALID_HANDLE;
-    CUresult rc = cu.cuMemImportFromShareableHandle(&chunk->handle, (void *)(intptr_t)fd,
+    }
+    CUresult rc = cu.cuMemImportFromShareableHandle(&chunk->backing.handle, (void *)(intptr_t)fd,
                                                     CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR);
     close(fd);
-    chunk->tier = parcel->tier == TIER_RAM ? TIER_RAM : TIER_VRAM;
-    if (chunk->tier == TIER_RAM)
-        heap_has_spilled = true;
+    chunk->backing.tier = note->tier == TIER_RAM ? TIER_RAM : TIER_VRAM;
+    if (chunk->backing.tier == TIER_RAM)
+        heap_uses_ram = true;
     return rc;
 }
 
 /* Runs without the heap lock: the exporter may be importing from us. On error the block keeps the
  * chunks that it got. */
-static CUresult import_chunks(const struct ticket *ticket, struct block *block, CUuuid *card)
+static CUresult import_chunks(const struct ipc_handle *ours, struct block *block, CUuuid *card)
 {
-    int connection = courier_connect(ticket->courier);
-    CUresult rc = connection >= 0 && courier_send(connection, ticket, sizeof *ticket, -1)
+    int connection = ipc_server_connect(ours->server);
+    CUresult rc = connection >= 0 && local_socket_send(connection, ours, sizeof *ours, -1,
+                                                       deadline_in_ms(ANSWER_MS))
                       ? CUDA_SUCCESS
                       : CUDA_ERROR_INVALID_HANDLE;
-    struct parcel parcel = {0};
+    struct chunk_note note = {0};
     size_t got = 0;
 
     while (rc == CUDA_SUCCESS && got < block->count) {
-        rc = import_chunk(connection, &block->chunks[got], &parcel);
+        rc = import_chunk(connection, &block->chunks[got], &note);
         got += rc == CUDA_SUCCESS;
     }
     if (connection >= 0)
         close(connection);
     block->count = got;
-    *card = parcel.card;
+    *card = note.card;
     return rc;
 }
 
@@ -176,105 +190,114 @@ static struct card *card_with(const CUuuid *wanted)
 }
 
 /* An import is an allocation of the importing context, so it is queried and swept like any. */
-static CUresult import(const struct ticket *ticket, struct card *card, CUcontext context,
-                       struct allocation **out)
+static CUresult map_import(struct block *block, const CUuuid *home, struct import *entry)
 {
-    struct block *block = block_new(card, ticket->block_size, ticket->chunk_size);
+    struct card *card = block->card, *owner = card_with(home);
     struct mapping *mapping;
-    CUuuid home;
-
-    block->imported = true;
-    heap_unlock();
-    CUresult rc = import_chunks(ticket, block, &home);
-    heap_lock();
-    if (rc == CUDA_SUCCESS)
-        rc = mapping_create(block, card_sharers(card), &mapping);
-    if (rc != CUDA_SUCCESS) {
-        block_collect(block);
+    CUresult rc = mapping_create(block, card_sharers(card), &mapping);
+    if (rc != CUDA_SUCCESS)
         return rc;
-    }
 
     LIST_INSERT_HEAD(&card->imports, block, link);
-    struct card *owner = card_with(&home);
     block->card = owner ? owner : card;
-    *out = mapping->allocation = allocate(sizeof **out);
-    **out = (struct allocation){.addr = mapping->addr + ticket->offset,
-                                .size = ticket->size,
-                                .card = card,
-                                .context = context,
-                                .mapping = mapping,
-                                .id = heap_new_id()};
-    allocation_register(*out);
+    mapping->allocation = allocate(sizeof *mapping->allocation);
+    *mapping->allocation = (struct allocation){.addr = mapping->addr + entry->ours.offset,
+                                               .size = entry->ours.size,
+                                               .card = card,
+                                               .context = entry->context,
+                                               .mapping = mapping};
+    registry_add(mapping->allocation);
+    entry->addr = mapping->allocation->addr;
+    entry->id = mapping->allocation->id;
+    LIST_INSERT_HEAD(&imports, entry, link);
     return rc;
 }
 
-/* Finds an import by its ticket and context, or else by its address. It forgets those that went
+/* Finds an import by its handle and context, or else by its address. It forgets those that went
  * with their context. */
-static struct import *find_import(const struct ticket *ticket, CUcontext context, CUdeviceptr addr)
+static struct import *find_import(const struct ipc_handle *ours, CUcontext context,
+                                  CUdeviceptr addr)
 {
     for (struct import *next, *entry = LIST_FIRST(&imports); entry; entry = next) {
-        struct allocation *allocation = allocation_starting(entry->addr);
+        struct allocation *allocation = registry_starting(entry->addr);
 
         next = LIST_NEXT(entry, link);
         if (!allocation || allocation->id != entry->id) {
             LIST_REMOVE(entry, link);
             free(entry);
-        } else if (ticket ? entry->context == context &&
-                                !memcmp(&entry->ticket, ticket, sizeof *ticket)
-                          : entry->addr == addr) {
+        } else if (ours ? entry->context == context && !memcmp(&entry->ours, ours, sizeof *ours)
+                        : entry->addr == addr) {
             return entry;
         }
     }
     return NULL;
 }
 
-static bool is_plausible(const struct ticket *ticket)
+static bool is_plausible(const struct ipc_handle *ours)
 {
-    return ticket->block_size < ADDRESS_LIMIT && ticket->chunk_size == CHUNK_BYTES &&
-           ticket->offset < ticket->block_size &&
-           ticket->size <= ticket->block_size - ticket->offset;
+    return ours->block_size < ADDRESS_LIMIT && ours->chunk_size == CHUNK_BYTES &&
+           ours->block_size % GRANULE == 0 && ours->offset < ours->block_size &&
+           ours->size <= ours->block_size - ours->offset;
 }
 
-static CUresult open_locked(CUdeviceptr *out, const struct ticket *ticket, CUcontext context)
+/* Under the heap lock. */
+static bool open_again(CUdeviceptr *out, const struct ipc_handle *ours, CUcontext context)
 {
-    struct card *card = card_current();
-    /* The driver does not let a process open its own handle either. */
-    if (!card || ticket->courier == own_courier)
-        return CUDA_ERROR_INVALID_CONTEXT;
+    struct import *entry = find_import(ours, context, 0);
 
-    struct import *entry = find_import(ticket, context, 0);
-    if (!entry) {
-        struct allocation *allocation;
-        CUresult rc = import(ticket, card, context, &allocation);
-        if (rc != CUDA_SUCCESS)
-            return rc;
-
-        entry = allocate(sizeof *entry);
-        *entry = (struct import){
-            .ticket = *ticket, .context = context, .addr = allocation->addr, .id = allocation->id};
-        LIST_INSERT_HEAD(&imports, entry, link);
+    if (entry) {
+        entry->opens++;
+        *out = entry->addr;
     }
-    entry->opens++;
-    *out = entry->addr;
-    return CUDA_SUCCESS;
+    return entry;
+}
+
+static CUresult open_first(CUdeviceptr *out, const struct ipc_handle *ours, CUcontext context,
+                           struct block *block)
+{
+    CUuuid home;
+    CUresult rc = import_chunks(ours, block, &home);
+
+    heap_lock();
+    /* Another thread may have opened it meanwhile. */
+    if (rc == CUDA_SUCCESS && !open_again(out, ours, context)) {
+        struct import *entry = allocate(sizeof *entry);
+
+        *entry = (struct import){.ours = *ours, .context = context};
+        rc = map_import(block, &home, entry);
+        if (rc != CUDA_SUCCESS)
+            free(entry);
+        else
+            (void)open_again(out, ours, context);
+    }
+    block_collect(block);
+    heap_unlock();
+    return rc;
 }
 
 CUresult ipc_open(CUdeviceptr *out, const CUipcMemHandle *handle)
 {
-    struct ticket ticket;
-    CUcontext context;
+    struct ipc_handle ours;
+    CUcontext context = contexts_current();
 
-    memcpy(&ticket, handle, sizeof ticket);
-    if (!out || !is_plausible(&ticket))
+    memcpy(&ours, handle, sizeof ours);
+    if (!out || !is_plausible(&ours))
         return CUDA_ERROR_INVALID_VALUE;
-    CUresult rc = cu.cuCtxGetCurrent(&context);
-    if (rc != CUDA_SUCCESS)
-        return rc;
+    struct card *card = ready_card(contexts_current_device());
 
-    unsigned mode = capture_relax();
     heap_lock();
-    rc = open_locked(out, &ticket, context);
+    /* The driver does not let a process open its own handle either. */
+    bool allowed = card && context && ours.server != own_server;
+    struct block *block = allowed && !open_again(out, &ours, context)
+                              ? block_new(card, ours.block_size, ours.chunk_size)
+                              : NULL;
     heap_unlock();
+    if (!block)
+        return allowed ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
+
+    block->imported = true;
+    unsigned mode = capture_relax();
+    CUresult rc = open_first(out, &ours, context, block);
     capture_restore(mode);
     return rc;
 }

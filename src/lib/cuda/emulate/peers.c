@@ -1,23 +1,22 @@
 #include "lib/cuda/emulate/peers.h"
 
 #include "lib/cuda/alloc/pool.h"
-#include "lib/cuda/store/internal.h"
 #include "lib/cuda/sync/capture.h"
-#include "lib/cuda/sync/contexts.h"
 
 static CUresult mirror_list(struct block *block, card_set wanted)
 {
     for (; block; block = LIST_NEXT(block, link)) {
         struct mapping *mapping = LIST_FIRST(&block->mappings);
-        if (!mapping || mapping->programs)
+        if (!mapping || mapping->owner == OWNER_PROGRAM)
             continue;
 
         /* Every card can reach pinned memory. */
-        card_set changed = block->spillway == SPILLWAY_PINNED ? 0 : wanted ^ mapping->readers;
-        CUresult rc = backing_grant(mapping->addr, mapping->size, changed, wanted, wanted);
+        card_set changed = block->pinned ? 0 : wanted ^ mapping->access.readers;
+        CUresult rc =
+            backing_grant(mapping->addr, mapping->size, changed, (struct access){wanted, wanted});
         if (rc != CUDA_SUCCESS)
             return rc;
-        mapping_note_access(mapping, wanted, wanted);
+        mapping_note_access(mapping, (struct access){wanted, wanted});
     }
     return CUDA_SUCCESS;
 }
@@ -30,16 +29,16 @@ static CUresult mirror(struct card *card)
 }
 
 /* Sets or clears one card in one of the owner's sets. On error nothing has changed. */
-static CUresult change(struct card *owner, card_set *set, CUdevice visitor, bool allowed)
+static CUresult change(struct card *owner, card_set *set, CUdevice user, bool allowed)
 {
     card_set before = *set;
     unsigned mode = capture_relax();
 
-    *set = allowed ? before | card_bit(visitor) : before & ~card_bit(visitor);
+    *set = allowed ? before | card_bit(user) : before & ~card_bit(user);
     CUresult rc = mirror(owner);
     if (rc != CUDA_SUCCESS) {
         *set = before;
-        (void)DRIVER_INSIST(mirror(owner));
+        (void)DRIVER_UNDO(mirror(owner));
     }
     capture_restore(mode);
     return rc;
@@ -63,7 +62,7 @@ CUresult peers_enable(CUcontext peer, unsigned flags)
 
     rc = change_peer(peer, true);
     if (rc != CUDA_SUCCESS)
-        (void)DRIVER_INSIST(cu.cuCtxDisablePeerAccess(peer));
+        (void)cu.cuCtxDisablePeerAccess(peer);
     return rc;
 }
 

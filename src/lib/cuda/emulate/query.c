@@ -3,9 +3,10 @@
 
 #include <string.h>
 
-#include "lib/cuda/store/internal.h"
+#include "lib/cuda/alloc/registry.h"
+#include "lib/cuda/store/range.h"
 #include "lib/cuda/sync/caller.h"
-#include "lib/cuda/sync/capture.h"
+#include "lib/cuda/sync/fence.h"
 
 atomic_bool query_any_synchronous;
 
@@ -24,11 +25,11 @@ static struct subject subject_at(CUdeviceptr addr)
 
     if (!subject.mapping)
         return subject;
-    subject.allocation = allocation_in(subject.mapping, addr);
+    subject.allocation = registry_in(subject.mapping, addr);
     if (subject.allocation) {
         subject.base = subject.allocation->addr;
         subject.size = subject.allocation->size;
-    } else if (!subject.mapping->programs) {
+    } else if (subject.mapping->owner != OWNER_PROGRAM) {
         /* Padding or freed memory: the driver is asked about an address that it does not know. */
         subject = (struct subject){0};
     } else if (subject.mapping->block->imported) {
@@ -87,8 +88,7 @@ static bool answer_for_allocation(void *data, unsigned attribute, const struct s
         return answer_flag(data, attribute, subject->addr, allocation->sync_memops);
     case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
         return answer_flag(data, attribute, subject->addr,
-                           !allocation->pool &&
-                               subject->mapping->block->spillway != SPILLWAY_PINNED);
+                           !allocation->pool && !subject->mapping->block->pinned);
     case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
         return ANSWER(CUdeviceptr, subject->base);
     case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
@@ -116,7 +116,7 @@ CUresult query_attribute(void *data, unsigned attribute, CUdeviceptr addr)
     heap_lock();
     struct subject subject = subject_at(addr);
     if (subject.mapping && attribute == CU_POINTER_ATTRIBUTE_P2P_TOKENS)
-        block_pin(subject.mapping->block);
+        block_fix(subject.mapping->block);
     if (subject.mapping && attribute == CU_POINTER_ATTRIBUTE_HOST_POINTER)
         rc = CUDA_ERROR_INVALID_VALUE;
     else if (!answer(data, attribute, &subject))
@@ -147,7 +147,7 @@ CUresult query_range(CUdeviceptr *base, size_t *size, CUdeviceptr addr)
         return cu.cuMemGetAddressRange_v2(base, size, subject.addr);
     /* This is the only sign that NCCL is about to register a buffer with a network card. */
     if (caller_identify() == CALLER_NCCL)
-        heap_pin(subject.base, subject.size);
+        range_fix(subject.base, subject.size);
     if (base)
         *base = subject.base;
     if (size)
@@ -163,12 +163,12 @@ CUresult query_set_attribute(const void *value, unsigned attribute, CUdeviceptr 
     struct subject subject = subject_at(addr);
     /* Libraries set this on memory that they are about to hand to a network card or a disk. */
     if (subject.mapping)
-        block_pin(subject.mapping->block);
-    card_set wait_for = 0;
+        block_fix(subject.mapping->block);
+    CUcontext wait_for = NULL;
     if (subject.allocation && value && attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS) {
         bool wanted = *(const unsigned char *)value;
 
-        wait_for = wanted && !subject.allocation->sync_memops ? subject.mapping->visitors : 0;
+        wait_for = wanted && !subject.allocation->sync_memops ? subject.allocation->context : NULL;
         subject.allocation->sync_memops = wanted;
         query_any_synchronous = true;
     } else {
@@ -177,9 +177,10 @@ CUresult query_set_attribute(const void *value, unsigned attribute, CUdeviceptr 
     heap_unlock();
 
     /* Setting it also completes the copies and memsets that came before. */
-    contexts_lock_use(wait_for);
-    if (wait_for && !capture_any())
-        rc = contexts_wait(wait_for);
-    contexts_unlock(wait_for);
-    return rc;
+    struct context_scope scope;
+    if (wait_for && contexts_enter(wait_for, &scope) == CUDA_SUCCESS) {
+        rc = fence_wait_for_context();
+        contexts_leave(&scope);
+    }
+    return rc == CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED ? CUDA_SUCCESS : rc;
 }

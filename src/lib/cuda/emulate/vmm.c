@@ -1,9 +1,14 @@
 #include "lib/cuda/emulate/vmm.h"
 
+#include "base/hash_map.h"
+#include "base/say.h"
 #include "lib/cuda/alloc/deferred.h"
-#include "lib/cuda/alloc/refuse.h"
+#include "lib/cuda/alloc/ladder.h"
+#include "lib/cuda/alloc/pytorch.h"
+#include "lib/cuda/alloc/ready.h"
+#include "lib/cuda/alloc/reclaim.h"
 #include "lib/cuda/move/balance.h"
-#include "lib/cuda/store/internal.h"
+#include "lib/cuda/move/migrate.h"
 #include "lib/cuda/sync/capture.h"
 
 /* The blocks that the program has a handle to. A handle is the block's id. */
@@ -30,7 +35,25 @@ static CUresult create_native(CUmemGenericAllocationHandle *out, size_t bytes,
 {
     if (!prop || prop->location.type != CU_MEM_LOCATION_TYPE_DEVICE || bytes >= ADDRESS_LIMIT)
         return cu.cuMemCreate(out, bytes, prop, flags);
-    return WITH_ROOM(prop->location.id, cu.cuMemCreate(out, bytes, prop, flags));
+    return WITH_ROOM(prop->location.id, bytes, cu.cuMemCreate(out, bytes, prop, flags));
+}
+
+/* The ladder's callback gets back from `need` to the rest. */
+struct handle_need {
+    struct need need;
+    CUmemGenericAllocationHandle *out;
+};
+
+static CUresult take_block(struct need *need)
+{
+    struct block *block;
+    CUresult rc = place_block(&need->placing, &block);
+
+    if (rc == CUDA_SUCCESS) {
+        *((struct handle_need *)need)->out = hand_out(block);
+        card_note_demand(block->card);
+    }
+    return rc;
 }
 
 CUresult vmm_create(CUmemGenericAllocationHandle *out, size_t bytes,
@@ -39,32 +62,22 @@ CUresult vmm_create(CUmemGenericAllocationHandle *out, size_t bytes,
     enum caller caller = caller_identify();
     if (!out || caller == CALLER_NCCL || !is_ordinary(bytes, prop, flags))
         return create_native(out, bytes, prop, flags);
-    refuse_note_caller(caller);
-    freed_collect(COLLECT_SURPLUS);
 
-    heap_lock();
     /* The thread may have no context. */
-    struct card *card = card_of(prop->location.id);
-    if (!card || !card->has_vmm) {
-        heap_unlock();
+    struct card *card = ready_card(prop->location.id);
+    if (!card || !card->has_vmm)
         return cu.cuMemCreate(out, bytes, prop, flags);
-    }
-    selftest_run(card);
+    deferred_collect(COLLECT_SURPLUS);
+    heap_lock();
+    pytorch_call_begins(caller, card, bytes);
+    heap_unlock();
 
     struct block_shape shape = {
-        .size = bytes, .prop = *prop, .whole = prop->requestedHandleTypes, .mappable = true};
-    struct block *block;
-    unsigned mode = capture_relax();
-    CUresult rc = place_block(card, &shape, &block);
-
-    capture_restore(mode);
-    if (rc == CUDA_SUCCESS)
-        *out = hand_out(block);
-    if (rc == CUDA_ERROR_OUT_OF_MEMORY) {
-        place_report(card, bytes);
-        refuse_request_ended();
-    }
-    heap_unlock();
+        .size = bytes, .prop = *prop, .mappable = true, .exportable = prop->requestedHandleTypes};
+    struct handle_need own = {{.placing = {card, shape}, .bytes = bytes, .ours = take_block}, out};
+    CUresult rc = ladder_climb(&own.need);
+    if (rc == CUDA_ERROR_OUT_OF_MEMORY)
+        pytorch_request_ended(false);
     return rc;
 }
 
@@ -87,9 +100,9 @@ CUresult vmm_import(CUmemGenericAllocationHandle *out, void *shared, unsigned ty
 
         block->imported = true;
         block->prop = prop;
-        block->chunks->handle = *out;
-        block->chunks->tier = TIER_RAM;
-        heap_has_spilled = true;
+        block->chunks->backing.handle = *out;
+        block->chunks->backing.tier = TIER_RAM;
+        heap_uses_ram = true;
         *out = hand_out(block);
     }
     heap_unlock();
@@ -104,7 +117,7 @@ CUresult vmm_retain(CUmemGenericAllocationHandle *out, void *addr)
     struct mapping *mapping = mapping_at((uintptr_t)addr);
     if (!mapping)
         rc = cu.cuMemRetainAllocationHandle(out, addr);
-    else if (!mapping->programs || !out)
+    else if (mapping->owner != OWNER_PROGRAM || !out)
         rc = CUDA_ERROR_INVALID_VALUE; /* as for any plain allocation */
     else
         *out = hand_out(mapping->block);
@@ -136,27 +149,60 @@ CUresult vmm_properties(CUmemAllocationProp *out, CUmemGenericAllocationHandle h
     return out ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
+/* False if the block is in several chunks. */
+static bool expose_whole(struct block *block, CUmemGenericAllocationHandle *handle)
+{
+    if (block->count != 1)
+        return false;
+    block_fix(block);
+    *handle = block->chunks->backing.handle;
+    return true;
+}
+
+/* It holds the program's bytes, so making it one chunk is a move. */
+static CUresult merge_and_expose(struct card *card, CUmemGenericAllocationHandle *handle)
+{
+    if (!migrate_begin(card, URGENCY_NEEDED))
+        return CUDA_ERROR_NOT_SUPPORTED;
+
+    struct block *block = map_get(&handles, *handle);
+    CUresult rc = !block             ? CUDA_ERROR_INVALID_VALUE
+                  : block->count > 1 ? migrate_merge(block)
+                                     : CUDA_SUCCESS;
+    if (rc == CUDA_SUCCESS)
+        expose_whole(block, handle);
+    migrate_end();
+    return rc;
+}
+
 CUresult vmm_expose(CUmemGenericAllocationHandle *handle)
 {
     CUresult rc = CUDA_SUCCESS;
+    unsigned mode = capture_relax();
 
     heap_lock();
     struct block *block = map_get(&handles, *handle);
-    /* One of several chunks was not created exportable, which the driver would refuse too. */
-    if (block && block->count > 1) {
+    /* One that was not created exportable would be refused by the driver too. */
+    if (block && block->count != 1 && (!block->prop.requestedHandleTypes || !block->count))
         rc = CUDA_ERROR_INVALID_VALUE;
-    } else if (block) {
-        block_pin(block);
-        *handle = block->chunks->handle;
-    }
+    else if (block && block->count > 1 && !block->ever_mapped)
+        rc = block_remake_in_ram(block);
+    struct card *to_merge_on =
+        block && rc == CUDA_SUCCESS && !expose_whole(block, handle) ? block->card : NULL;
     heap_unlock();
+    capture_restore(mode);
+
+    if (to_merge_on)
+        rc = merge_and_expose(to_merge_on, handle);
+    if (rc != CUDA_SUCCESS && rc != CUDA_ERROR_INVALID_VALUE && ledger_first(LEDGER_NOT_SHAREABLE))
+        say("the job shares a block of GPU memory that has partly spilled. That takes an idle GPU, "
+            "and RAM for a copy of the whole block: a larger --ram may help.");
     return rc;
 }
 
 CUresult vmm_map(CUdeviceptr addr, size_t bytes, size_t offset, CUmemGenericAllocationHandle handle,
                  unsigned long long flags)
 {
-    struct mapping *mapping;
     CUresult rc;
 
     heap_lock();
@@ -166,7 +212,7 @@ CUresult vmm_map(CUdeviceptr addr, size_t bytes, size_t offset, CUmemGenericAllo
     else if (offset || flags || !bytes || bytes > block->size || (addr | bytes) % GRANULE)
         rc = offset ? CUDA_ERROR_NOT_SUPPORTED : CUDA_ERROR_INVALID_VALUE;
     else
-        rc = mapping_create_at(block, addr, bytes, &mapping);
+        rc = mapping_create_at(block, addr, bytes);
     heap_unlock();
     return rc;
 }
@@ -196,7 +242,8 @@ static bool may_name(CUdeviceptr addr, size_t bytes, bool whole)
     struct mapping *ends[] = {mapping_at(addr), mapping_at(addr + bytes - 1)};
 
     for (int i = 0; i < 2; i++)
-        if (ends[i] && (!ends[i]->programs || (whole && !covers(addr, bytes, ends[i]))))
+        if (ends[i] &&
+            (ends[i]->owner != OWNER_PROGRAM || (whole && !covers(addr, bytes, ends[i]))))
             return false;
     return true;
 }
@@ -222,10 +269,10 @@ static void note_access(struct mapping *mapping, const CUmemAccessDesc *access)
 
     /* A move can restore only what cards were granted. */
     if (access->location.type != CU_MEM_LOCATION_TYPE_DEVICE || !bit)
-        block_pin(mapping->block);
+        block_fix(mapping->block);
     else
-        mapping_note_access(mapping, (mapping->readers & ~bit) | readers,
-                            (mapping->writers & ~bit) | writers);
+        mapping_note_access(mapping, (struct access){(mapping->access.readers & ~bit) | readers,
+                                                     (mapping->access.writers & ~bit) | writers});
 }
 
 CUresult vmm_set_access(CUdeviceptr addr, size_t bytes, const CUmemAccessDesc *access, size_t count)
@@ -238,14 +285,14 @@ CUresult vmm_set_access(CUdeviceptr addr, size_t bytes, const CUmemAccessDesc *a
     for (CUdeviceptr at = addr;
          rc == CUDA_SUCCESS && (mapping = next_mapping(&at, addr + bytes));) {
         if (!covers(addr, bytes, mapping))
-            block_pin(mapping->block);
+            block_fix(mapping->block);
         for (size_t i = 0; i < count; i++)
             note_access(mapping, &access[i]);
     }
     heap_unlock();
 
-    refuse_request_ended();
-    if (rc == CUDA_SUCCESS && heap_has_spilled)
+    pytorch_request_ended(true);
+    if (rc == CUDA_SUCCESS && heap_uses_ram)
         balance_at_wait();
     return rc;
 }

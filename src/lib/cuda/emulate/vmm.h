@@ -18,7 +18,7 @@ CUresult vmm_set_access(CUdeviceptr addr, size_t bytes, const CUmemAccessDesc *a
                         size_t count);
 CUresult vmm_get_access(unsigned long long *flags, const CUmemLocation *location, CUdeviceptr addr);
 
-/* Turns a handle into the driver's own, for use outside this process, and pins its memory. */
+/* Turns a handle into the driver's own, for use outside this process, and fixes its memory. */
 CUresult vmm_expose(CUmemGenericAllocationHandle *handle);
 
 #endif

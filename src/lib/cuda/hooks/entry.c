@@ -1,11 +1,11 @@
 /* The life of the library in a process, and the hooks that need only their flags. */
 #include "lib/cuda/hooks/entry.h"
 
-#include <pthread.h>
-
 #include "base/say.h"
+#include "lib/cuda/alloc/pytorch.h"
 #include "lib/cuda/move/balance.h"
 #include "lib/cuda/move/migrate.h"
+#include "lib/cuda/probe/helper.h"
 
 _Atomic enum stage_of_life entry_life;
 
@@ -18,17 +18,24 @@ static void become_inert(void)
 
 void entry_start(void)
 {
-    static pthread_mutex_t starting = PTHREAD_MUTEX_INITIALIZER;
+    static struct lock starting = LOCK_WITH_RANK(RANK_START);
 
     if (entry_life != LIFE_UNSTARTED)
         return;
-    pthread_mutex_lock(&starting);
+    lock_take(&starting);
     if (entry_life == LIFE_UNSTARTED) {
         pthread_atfork(NULL, NULL, become_inert);
-        heap_start();
+        heap_settings = ledger_join();
+        helper_locate();
         entry_life = LIFE_RUNNING;
     }
-    pthread_mutex_unlock(&starting);
+    lock_drop(&starting);
+}
+
+__attribute__((destructor)) static void note_exit(void)
+{
+    if (entry_life == LIFE_RUNNING)
+        pytorch_process_ends();
 }
 
 bool entry_catch_up(void)
@@ -43,8 +50,8 @@ bool entry_catch_up(void)
 void entry_before(unsigned flags)
 {
     if (flags & INTEROP)
-        migrate_forbid("memory shared with OpenGL, Vulkan or another API");
-    if (flags & LAUNCHES && heap_has_spilled)
+        gate_note_bypass("memory shared with OpenGL, Vulkan or another API");
+    if (flags & LAUNCHES && heap_uses_ram)
         balance_at_launch();
 }
 
@@ -53,7 +60,7 @@ void entry_after(unsigned flags, CUresult rc)
     static atomic_flag warned = ATOMIC_FLAG_INIT;
 
     if (rc == CUDA_SUCCESS && flags & WAITS)
-        heap_after_wait(flags & WHOLE_CARD);
+        reclaim_after_wait();
     if (rc == CUDA_ERROR_ILLEGAL_ADDRESS && migrate_happened() &&
         !atomic_flag_test_and_set(&warned))
         say("the GPU met a bad address after memory had been moved. If the job has no such bug of "

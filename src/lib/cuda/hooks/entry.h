@@ -9,17 +9,17 @@
 #ifndef OVERSPILL_HOOKS_ENTRY_H
 #define OVERSPILL_HOOKS_ENTRY_H
 
-#include "lib/cuda/alloc/heap.h"
+#include "lib/cuda/alloc/reclaim.h"
 #include "lib/cuda/sync/gate.h"
 
 enum {
-    EARLY = 1 << 0,      /* the body runs even before cuInit, and in a forked child */
-    GATED = 1 << 1,      /* submits work, or must not overlap a move */
-    RETRIED = 1 << 2,    /* may run out of VRAM that eviction can free */
-    WAITS = 1 << 3,      /* the program expects to wait for the GPU here */
-    INTEROP = 1 << 4,    /* opens a way to memory that does not pass the gate */
-    LAUNCHES = 1 << 5,   /* a job that never waits gets its chance to move memory here */
-    WHOLE_CARD = 1 << 6, /* the wait is for all of a context's work */
+    EARLY = 1 << 0,        /* the body runs even before cuInit, and in a forked child */
+    GATED = 1 << 1,        /* submits work, or must not overlap a move */
+    RETRIED = 1 << 2,      /* may run out of VRAM that eviction can free */
+    WAITS = 1 << 3,        /* the program expects to wait for the GPU here */
+    INTEROP = 1 << 4,      /* opens a way to memory that does not pass the gate */
+    LAUNCHES = 1 << 5,     /* a job that never waits gets its chance to move memory here */
+    RETRIED_ONCE = 1 << 6, /* as RETRIED, but it is far more likely to have run out of RAM */
 };
 
 enum stage_of_life { LIFE_UNSTARTED, LIFE_RUNNING, LIFE_FORKED };
@@ -46,33 +46,33 @@ void entry_after(unsigned flags, CUresult rc);
 #define STREAM_PTDS(per_thread) \
     CUstream stream = per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY
 
-#define ENTRY(name, per_thread, twin, flags, params, args, expression) \
-    EXPORT CUresult name params                                        \
-    {                                                                  \
-        bool running = entry_life == LIFE_RUNNING;                     \
-        if (!running && !driver_load(true))                            \
-            return CUDA_ERROR_NO_DEVICE;                               \
-        REAL(name) = cu.name;                                          \
-        if (!real)                                                     \
-            return CUDA_ERROR_NOT_SUPPORTED;                           \
-        if (!running && !((flags)&EARLY) && !entry_catch_up())         \
-            return real args;                                          \
-        STREAM_##twin(per_thread);                                     \
-        CUresult rc;                                                   \
-        unsigned attempt = 0;                                          \
-        if ((flags) & (INTEROP | LAUNCHES))                            \
-            entry_before(flags);                                       \
-        do {                                                           \
-            if ((flags)&GATED)                                         \
-                gate_enter();                                          \
-            rc = expression;                                           \
-            if ((flags)&GATED)                                         \
-                gate_leave();                                          \
-        } while ((flags)&RETRIED && rc == CUDA_ERROR_OUT_OF_MEMORY &&  \
-                 heap_make_room(CURRENT_CARD, attempt++));             \
-        if ((flags)&WAITS || rc == CUDA_ERROR_ILLEGAL_ADDRESS)         \
-            entry_after(flags, rc);                                    \
-        return rc;                                                     \
+#define ENTRY(name, per_thread, twin, flags, params, args, expression)                   \
+    EXPORT CUresult name params                                                          \
+    {                                                                                    \
+        bool running = entry_life == LIFE_RUNNING;                                       \
+        if (!running && !driver_load(true))                                              \
+            return CUDA_ERROR_NO_DEVICE;                                                 \
+        REAL(name) = cu.name;                                                            \
+        if (!real)                                                                       \
+            return CUDA_ERROR_NOT_SUPPORTED;                                             \
+        if (!running && !((flags)&EARLY) && !entry_catch_up())                           \
+            return real args;                                                            \
+        STREAM_##twin(per_thread);                                                       \
+        CUresult rc;                                                                     \
+        struct room_search search = {.once = (flags)&RETRIED_ONCE};                      \
+        if ((flags) & (INTEROP | LAUNCHES))                                              \
+            entry_before(flags);                                                         \
+        do {                                                                             \
+            if ((flags)&GATED)                                                           \
+                gate_enter();                                                            \
+            rc = expression;                                                             \
+            if ((flags)&GATED)                                                           \
+                gate_leave();                                                            \
+        } while ((flags) & (RETRIED | RETRIED_ONCE) && rc == CUDA_ERROR_OUT_OF_MEMORY && \
+                 reclaim_room(CURRENT_CARD, &search));                                   \
+        if ((flags)&WAITS || rc == CUDA_ERROR_ILLEGAL_ADDRESS)                           \
+            entry_after(flags, rc);                                                      \
+        return rc;                                                                       \
     }
 
 #define ENTRIES(name, twin, flags, params, args, expression) \

@@ -1,16 +1,16 @@
 /* The hooks for kernels and graphs: they report what the work touches. */
-#include "lib/cuda/emulate/copy.h"
 #include "lib/cuda/emulate/graph.h"
 #include "lib/cuda/hooks/entry.h"
+#include "lib/cuda/move/graph_use.h"
 #include "lib/cuda/move/heat.h"
 
 /* A job that fits pays one load here. */
-#define LAUNCHED(call, ...)                               \
-    __extension__({                                       \
-        CUresult launched = call;                         \
-        if (launched == CUDA_SUCCESS && heap_has_spilled) \
-            heat_launch(&(struct launch){__VA_ARGS__});   \
-        launched;                                         \
+#define LAUNCHED(call, ...)                             \
+    __extension__({                                     \
+        CUresult launched = call;                       \
+        if (launched == CUDA_SUCCESS && heap_uses_ram)  \
+            heat_launch(&(struct launch){__VA_ARGS__}); \
+        launched;                                       \
     })
 
 #define SHAPE(it)                                     \
@@ -55,38 +55,67 @@ static CUresult add_fill(REAL(cuGraphAddMemsetNode), CUgraphNode *out, CUgraph g
                             (struct node_place){out, graph, after, count});
 }
 
+static CUresult add_child(REAL(cuGraphAddChildGraphNode), CUgraphNode *out, CUgraph graph,
+                          const CUgraphNode *after, size_t count, CUgraph child)
+{
+    CUresult rc = real(out, graph, after, count, child);
+
+    if (rc == CUDA_SUCCESS)
+        graph_hold(graph, child);
+    return rc;
+}
+
+static CUresult clone_graph(REAL(cuGraphClone), CUgraph *out, CUgraph graph)
+{
+    CUresult rc = real(out, graph);
+
+    if (rc == CUDA_SUCCESS)
+        graph_hold(*out, *out);
+    return rc;
+}
+
 static CUresult update_copy(REAL(cuGraphExecMemcpyNodeSetParams), CUgraphExec exec,
                             CUgraphNode node, const CUDA_MEMCPY3D *copy, CUcontext context)
 {
-    struct transfer transfer = transfer_of(copy);
+    CUresult rc = graph_node_updated(real(exec, node, copy, context));
 
-    split_pin(&transfer);
-    return real(exec, node, copy, context);
+    if (rc == CUDA_SUCCESS)
+        graph_hold_transfer(exec, transfer_of(copy));
+    return rc;
 }
 
 static CUresult update_fill(REAL(cuGraphExecMemsetNodeSetParams), CUgraphExec exec,
                             CUgraphNode node, const CUDA_MEMSET_NODE_PARAMS *fill,
                             CUcontext context)
 {
-    struct transfer transfer = graph_fill_of(fill);
+    CUresult rc = graph_node_updated(real(exec, node, fill, context));
 
-    split_pin(&transfer);
-    return real(exec, node, fill, context);
+    if (rc == CUDA_SUCCESS)
+        graph_hold_transfer(exec, graph_fill_of(fill));
+    return rc;
 }
 
 static CUresult update_child(REAL(cuGraphExecChildGraphNodeSetParams), CUgraphExec exec,
                              CUgraphNode node, CUgraph child)
 {
-    graph_pin(child);
-    return real(exec, node, child);
+    CUresult rc = real(exec, node, child);
+
+    if (rc == CUDA_SUCCESS)
+        graph_hold(exec, child);
+    return rc;
 }
 
 static CUresult update_node(REAL(cuGraphExecNodeSetParams), CUgraphExec exec, CUgraphNode node,
                             CUgraphNodeParams *params)
 {
-    if (params)
-        graph_pin_node(params);
-    return real(exec, node, params);
+    CUresult rc = real(exec, node, params);
+
+    if (rc == CUDA_SUCCESS)
+        graph_hold_node(exec, params);
+    else if (params && (params->type == CU_GRAPH_NODE_TYPE_MEMCPY ||
+                        params->type == CU_GRAPH_NODE_TYPE_MEMSET))
+        graph_node_updated(rc);
+    return rc;
 }
 
 static CUresult surveyed(CUresult rc, const CUgraphExec *exec, CUgraph graph)
@@ -99,22 +128,21 @@ static CUresult surveyed(CUresult rc, const CUgraphExec *exec, CUgraph graph)
 #define INSTANTIATE(real, ...) surveyed(real(__VA_ARGS__), out, graph)
 #define UPDATE(real, ...) surveyed(real(__VA_ARGS__), &exec, graph)
 
-static CUresult destroy_graph(REAL(cuGraphExecDestroy), CUgraphExec exec)
-{
-    heat_graph_forget(exec);
-    return real(exec);
-}
+/* Its handle may be used again as soon as the driver is done, so we forget it first. */
+#define DESTROY_GRAPH(real, graph) (graph_use_forget(graph), real(graph))
 
 static CUresult launch_graph(REAL(cuGraphLaunch), CUgraphExec exec, CUstream stream)
 {
     CUresult rc = real(exec, stream);
 
-    if (rc == CUDA_SUCCESS && heap_has_spilled)
-        heat_graph_launch(exec);
+    if (rc == CUDA_SUCCESS && heap_uses_ram)
+        graph_use_launched(exec);
     return rc;
 }
 
-/* Also before: another thread could be given the same handle as soon as the driver is done. */
+/* We remember the parameters of each function by its handle, and another thread may be given the
+ * same handle as soon as the driver has unloaded the code. So we forget them before the call, and
+ * again after it, for a launch that came in between. */
 static CUresult unloaded(CUresult rc)
 {
     heat_code_unloaded();

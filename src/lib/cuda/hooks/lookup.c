@@ -97,7 +97,10 @@ static CUresult substituted(CUresult rc, const char *name, void **out, int versi
 static CUresult init(REAL(cuInit), unsigned flags)
 {
     entry_start();
-    return real(flags);
+    CUresult rc = real(flags);
+    if (rc != CUDA_SUCCESS && entry_life == LIFE_RUNNING)
+        ledger_note_sign(SIGN_INIT_FAILED, rc);
+    return rc;
 }
 
 LOOKUP_HOOKS(DEFINE_HOOK)

@@ -1,12 +1,15 @@
 /* The hooks that allocate, free, ask about and share memory. */
-#include "lib/cuda/alloc/pool.h"
-#include "lib/cuda/alloc/refuse.h"
+#include "lib/cuda/alloc/alloc.h"
+#include "lib/cuda/alloc/free.h"
+#include "lib/cuda/alloc/pytorch.h"
 #include "lib/cuda/emulate/ipc.h"
 #include "lib/cuda/emulate/peers.h"
+#include "lib/cuda/emulate/pool_calls.h"
 #include "lib/cuda/emulate/query.h"
+#include "lib/cuda/emulate/sizes.h"
 #include "lib/cuda/emulate/vmm.h"
 #include "lib/cuda/hooks/entry.h"
-#include "lib/cuda/sync/contexts.h"
+#include "lib/cuda/store/range.h"
 
 static CUresult native_plain(const struct request *request, CUdeviceptr *out)
 {
@@ -37,8 +40,8 @@ static CUresult alloc_pitched(CUdeviceptr *out, size_t *pitch, size_t width, siz
     struct request request = {.native = native_pitched, .arguments = &shape};
     int alignment = 0;
 
-    (void)DRIVER_INSIST(cu.cuDeviceGetAttribute(&alignment, CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT,
-                                                contexts_current_device()));
+    (void)cu.cuDeviceGetAttribute(&alignment, CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT,
+                                  contexts_current_device());
     if (alignment > 0)
         shape.pitch = round_up(width, (size_t)alignment);
     if (!pitch || shape.pitch < width || (element != 4 && element != 8 && element != 16) ||
@@ -80,13 +83,27 @@ static CUresult alloc_from_pool(CUdeviceptr *out, size_t bytes, CUmemoryPool poo
     return pool ? heap_alloc(request, out) : native_from_pool(&request, out);
 }
 
+/* PyTorch asks how much is free in order to write an error message. If we have not just refused it,
+ * a limit of its own has. */
+static void note_question(size_t free_bytes)
+{
+    bool by_pytorch = caller_identify() == CALLER_PYTORCH_CACHE;
+
+    if (!by_pytorch || !pytorch_was_refused())
+        ledger_note_sign(by_pytorch ? SIGN_PYTORCH_ASKED : SIGN_SIZE_ASKED, free_bytes);
+}
+
 static CUresult memory_info(REAL(cuMemGetInfo_v2), size_t *free_bytes, size_t *total_bytes)
 {
     CUresult rc = real(free_bytes, total_bytes);
+    CUdevice device = contexts_current_device();
 
-    refuse_note_memory_query();
-    if (rc == CUDA_SUCCESS)
-        heap_adjust_info(contexts_current_device(), free_bytes, total_bytes);
+    if (rc == CUDA_SUCCESS && free_bytes) {
+        *free_bytes = sizes_free(device, *free_bytes);
+        note_question(*free_bytes);
+    }
+    if (rc == CUDA_SUCCESS && total_bytes)
+        *total_bytes = sizes_total(device, *total_bytes);
     return rc;
 }
 
@@ -94,9 +111,75 @@ static CUresult total_memory(REAL(cuDeviceTotalMem_v2), size_t *bytes, CUdevice 
 {
     CUresult rc = real(bytes, device);
 
-    if (rc == CUDA_SUCCESS)
-        heap_adjust_info(device, NULL, bytes);
+    if (rc == CUDA_SUCCESS) {
+        *bytes = sizes_total(device, *bytes);
+        ledger_note_sign(SIGN_SIZE_ASKED, *bytes);
+    }
     return rc;
+}
+
+static CUresult reserve_addresses(REAL(cuMemAddressReserve), CUdeviceptr *out, size_t bytes,
+                                  size_t alignment, CUdeviceptr hint, unsigned long long flags)
+{
+    CUresult rc = real(out, bytes, alignment, hint, flags);
+
+    if (rc == CUDA_SUCCESS && caller_identify() == CALLER_PYTORCH_CACHE)
+        pytorch_note_segment(bytes);
+    return rc;
+}
+
+/* Pinned memory needs a little VRAM, for its page tables. */
+#define PIN(real, ...)                                                       \
+    __extension__({                                                          \
+        CUresult pinning = real(__VA_ARGS__);                                \
+        if (pinning == CUDA_ERROR_OUT_OF_MEMORY &&                           \
+            reclaim_room(CURRENT_CARD, &(struct room_search){.once = true})) \
+            pinning = real(__VA_ARGS__);                                     \
+        if (pinning == CUDA_ERROR_OUT_OF_MEMORY)                             \
+            ledger_note_sign(SIGN_PINNED_REFUSED, bytes);                    \
+        pinning;                                                             \
+    })
+
+/* The least that an array takes, so that nothing is evicted for one that can never fit. */
+static size_t array_bytes(const CUDA_ARRAY3D_DESCRIPTOR *shape)
+{
+    double element = 0; /* for a compressed format, or one that we do not know */
+
+    if (!shape || shape->Flags & (CUDA_ARRAY3D_SPARSE | CUDA_ARRAY3D_DEFERRED_MAPPING))
+        return 0;
+    switch (shape->Format) {
+    case CU_AD_FORMAT_UNSIGNED_INT8:
+    case CU_AD_FORMAT_SIGNED_INT8:
+        element = 1;
+        break;
+    case CU_AD_FORMAT_UNSIGNED_INT16:
+    case CU_AD_FORMAT_SIGNED_INT16:
+    case CU_AD_FORMAT_HALF:
+        element = 2;
+        break;
+    case CU_AD_FORMAT_UNSIGNED_INT32:
+    case CU_AD_FORMAT_SIGNED_INT32:
+    case CU_AD_FORMAT_FLOAT:
+        element = 4;
+        break;
+    }
+
+    double bytes = element * shape->NumChannels * (double)shape->Width *
+                   (double)larger(shape->Height, 1) * (double)larger(shape->Depth, 1);
+    return bytes < (double)ADDRESS_LIMIT ? (size_t)bytes : ADDRESS_LIMIT;
+}
+
+#define CREATE_3D_ARRAY(real, ...) WITH_ROOM(CURRENT_CARD, array_bytes(shape), real(__VA_ARGS__))
+
+static CUresult create_array(REAL(cuArrayCreate_v2), CUarray *out,
+                             const CUDA_ARRAY_DESCRIPTOR *shape)
+{
+    CUDA_ARRAY3D_DESCRIPTOR as_3d = {0};
+
+    if (shape)
+        as_3d = (CUDA_ARRAY3D_DESCRIPTOR){shape->Width,  shape->Height,      0,
+                                          shape->Format, shape->NumChannels, 0};
+    return WITH_ROOM(CURRENT_CARD, array_bytes(&as_3d), real(out, shape));
 }
 
 static CUresult open_shared(REAL(cuIpcOpenMemHandle), CUdeviceptr *out, CUipcMemHandle handle,
@@ -108,7 +191,7 @@ static CUresult open_shared(REAL(cuIpcOpenMemHandle), CUdeviceptr *out, CUipcMem
 static CUresult export_range(REAL(cuMemGetHandleForAddressRange), void *out, CUdeviceptr addr,
                              size_t bytes, unsigned type, unsigned long long flags)
 {
-    heap_pin(addr, bytes);
+    range_fix(addr, bytes);
     return real(out, addr, bytes, type, flags);
 }
 
@@ -133,7 +216,7 @@ static CUresult bind_handle(REAL(cuMulticastBindMem), CUmemGenericAllocationHand
 static CUresult bind_range(REAL(cuMulticastBindAddr), CUmemGenericAllocationHandle group, size_t at,
                            CUdeviceptr addr, size_t bytes, unsigned long long flags)
 {
-    heap_pin(addr, bytes);
+    range_fix(addr, bytes);
     return real(group, at, addr, bytes, flags);
 }
 

@@ -1,7 +1,6 @@
 #include "lib/cuda/hooks/trampoline.h"
 
 #include "lib/cuda/hooks/entry.h"
-#include "lib/cuda/move/migrate.h"
 
 extern char trampoline_code[TRAMPOLINES][TRAMPOLINE_BYTES] __attribute__((visibility("hidden")));
 
@@ -10,7 +9,7 @@ static void *_Atomic targets[TRAMPOLINES];
 static void end_migration(void)
 {
     if (entry_life != LIFE_FORKED)
-        migrate_forbid("a CUDA call that is newer than this overspill");
+        gate_note_bypass("a CUDA call that is newer than this overspill");
 }
 
 void *trampoline_to(void *target)

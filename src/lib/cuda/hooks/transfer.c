@@ -47,12 +47,12 @@ static struct transfer plane(const CUDA_MEMCPY2D *copy)
 #define BLOCKING_PTDS true
 #define BLOCKING_PTSZ false
 
-#define DEFINE_TRANSFER(name, twin, since, flags, params, args, description)                   \
-    ENTRIES(name, twin, flags, params, args, __extension__({                                   \
-                struct transfer transfer;                                                      \
-                split_watching() && (transfer = description, split_inspect(&transfer, stream)) \
-                    ? split_submit(transfer, stream, BLOCKING_##twin)                          \
-                    : real args;                                                               \
+#define DEFINE_TRANSFER(name, twin, since, flags, params, args, description)                 \
+    ENTRIES(name, twin, flags, params, args, __extension__({                                 \
+                struct transfer transfer;                                                    \
+                copy_watching() && (transfer = description, copy_inspect(&transfer, stream)) \
+                    ? copy_submit(transfer, stream, BLOCKING_##twin)                         \
+                    : real args;                                                             \
             }))
 
 TRANSFER_HOOKS(DEFINE_TRANSFER)
@@ -74,10 +74,10 @@ static bool lines_need_splitting(struct lines lines, CUstream stream)
 {
     bool needed = false;
 
-    if (split_watching() && lines.dsts && lines.srcs && lines.sizes)
+    if (copy_watching() && lines.dsts && lines.srcs && lines.sizes)
         for (size_t i = 0; i < lines.count; i++) {
             struct transfer transfer = line_of(lines, i);
-            needed |= split_inspect(&transfer, stream);
+            needed |= copy_inspect(&transfer, stream);
         }
     return needed;
 }
@@ -86,8 +86,7 @@ static CUresult submit_lines(struct lines lines, const CUmemcpyAttributes *attri
                              size_t attribute_count, size_t *failed, CUstream stream)
 {
     for (size_t i = 0; i < lines.count; i++) {
-        CUresult rc =
-            lines.sizes[i] ? split_submit(line_of(lines, i), stream, false) : CUDA_SUCCESS;
+        CUresult rc = lines.sizes[i] ? copy_submit(line_of(lines, i), stream, false) : CUDA_SUCCESS;
         if (rc != CUDA_SUCCESS) {
             if (failed)
                 *failed = i;
@@ -153,9 +152,9 @@ static CUresult submit_boxes(__typeof__(cu.cuMemcpy3DBatchAsync) first,
 {
     size_t start = 0;
 
-    for (size_t i = 0; ops && i < count && split_watching(); i++) {
+    for (size_t i = 0; ops && i < count && copy_watching(); i++) {
         struct transfer box = box_of(&ops[i]);
-        if (!split_inspect(&box, stream))
+        if (!copy_inspect(&box, stream))
             continue;
 
         CUresult rc = CUDA_SUCCESS;
@@ -163,7 +162,7 @@ static CUresult submit_boxes(__typeof__(cu.cuMemcpy3DBatchAsync) first,
             rc = first ? first(i - start, ops + start, failed, flags, stream)
                        : second(i - start, ops + start, flags, stream);
         if (rc == CUDA_SUCCESS)
-            rc = split_submit(box, stream, false);
+            rc = copy_submit(box, stream, false);
         if (rc == CUDA_SUCCESS &&
             ops[i].srcAccessOrder == CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL)
             rc = cu.cuStreamSynchronize(stream);

@@ -2,20 +2,15 @@
 
 #include <stdlib.h>
 
-#include "lib/cuda/move/heat.h"
-#include "lib/cuda/move/migrate.h"
+#include "base/system.h"
+#include "lib/cuda/move/chunk_list.h"
+#include "lib/cuda/move/evict.h"
 #include "lib/cuda/move/traffic.h"
+#include "lib/cuda/store/room.h"
 #include "lib/cuda/sync/capture.h"
 
 /* Asking the driver how much is free is slow, so most waits skip it. */
 enum { WAITS_BETWEEN_LOOKS = 64 };
-
-/* A card's chunks as the policy sees them, with space for its answer. */
-struct census {
-    struct policy_chunk *chunks;
-    uint32_t *moves;
-    size_t count;
-};
 
 /* A planned move. It names an address, since the chunk may be freed while the GPU drains. */
 struct move {
@@ -23,115 +18,46 @@ struct move {
     enum tier from;
 };
 
-static struct last_look {
-    size_t demand;
-    unsigned waits;
-} last_looks[MAX_CARDS];
+static _Thread_local bool thread_paused;
 
-static struct census take_census(struct card *card)
+void balance_pause(bool paused)
 {
-    struct census census = {0};
-    struct block *block;
-    size_t count = 1, ram_room = ledger_ram_room();
-
-    LIST_FOREACH (block, &card->blocks, link)
-        count += block->count;
-    census.chunks = allocate(count * sizeof *census.chunks);
-    census.moves = allocate(count * sizeof *census.moves);
-    LIST_FOREACH (block, &card->blocks, link) {
-        for (struct chunk *chunk = block->chunks; chunk < block->chunks + block->count; chunk++) {
-            struct policy_chunk *described = &census.chunks[census.count++];
-
-            *described = traffic_describe(chunk);
-            described->pinned = !card_migrates(card) || !chunk_is_movable(chunk) ||
-                                (!described->spilled && chunk->size > ram_room);
-        }
-    }
-    return census;
+    thread_paused = paused;
 }
 
-static struct chunk *nth_move(const struct census *census, size_t nth)
+/* A job that fits, and has only lent some VRAM, is not made to give up more for the reserve. */
+static bool should_look_at_reserve(struct card *card, bool round_over)
 {
-    return census->chunks[census->moves[nth]].owner;
-}
+    bool grew = card_demand(card) > card->demand_at_last_look;
 
-static void free_census(struct census *census)
-{
-    free(census->chunks);
-    free(census->moves);
-}
-
-/* Between migrate_begin and migrate_end. */
-static bool evict(struct card *card, size_t bytes)
-{
-    struct census census = take_census(card);
-    size_t count = policy_evict(census.chunks, census.count, bytes, census.moves);
-    bool any = false;
-
-    for (size_t i = 0; i < count; i++)
-        any |= migrate_chunk(nth_move(&census, i)) == CUDA_SUCCESS;
-    free_census(&census);
-    return any;
-}
-
-bool balance_evict(struct card *card, size_t bytes)
-{
-    if (!migrate_begin(card, PATIENCE_NEEDED))
+    card->demand_at_last_look = card_demand(card);
+    if (card_only_lends(card))
         return false;
-
-    bool any = evict(card, bytes);
-    migrate_end();
-    return any;
-}
-
-static size_t reserve_missing(struct card *card)
-{
-    size_t missing = excess(card_reserve(card), card_free(card));
-
-    return missing >= CHUNK_BYTES && card->block_vram && ledger_ram_fits(CHUNK_BYTES) ? missing : 0;
-}
-
-static bool should_look(struct card *card, bool round_over)
-{
-    struct last_look *last = &last_looks[card->device];
-    size_t demand = card->bytes[TIER_VRAM] + card->bytes[TIER_RAM];
-    bool grew = demand > last->demand;
-
-    last->demand = demand;
-    return card_migrates(card) && (round_over || grew || ++last->waits % WAITS_BETWEEN_LOOKS == 0);
-}
-
-static void restore_reserve(struct card *card)
-{
-    if (!migrate_begin(card, PATIENCE_OPTIONAL))
-        return;
-    /* Another thread may have seen to it while the GPU drained. */
-    (void)evict(card, reserve_missing(card));
-    migrate_end();
+    return round_over || grew || ++card->waits_since_look % WAITS_BETWEEN_LOOKS == 0;
 }
 
 /* Closes the round. The caller frees *moves. */
 static size_t plan(struct card *card, struct move **moves)
 {
-    struct census census = take_census(card);
-    size_t count = policy_plan(traffic_policy(card), census.chunks, census.count,
-                               card_migrates(card) ? card_room_for_plan(card) : 0, census.moves);
+    struct chunk_list list = chunk_list_of(card);
+    size_t count =
+        placement_plan(&card->placement, list.chunks, list.count, room_for_moves(card), list.moves);
 
+    card->native_peak = card->bytes[TIER_VRAM] - card->block_vram;
     *moves = allocate((count + 1) * sizeof **moves);
-    for (size_t i = 0; i < count; i++)
-        (*moves)[i] =
-            (struct move){chunk_address(nth_move(&census, i)), nth_move(&census, i)->tier};
-    free_census(&census);
+    for (size_t i = 0; i < count; i++) {
+        const struct chunk *chunk = chunk_list_move(&list, i);
+        (*moves)[i] = (struct move){mapping_address_of(chunk), chunk->backing.tier};
+    }
+    chunk_list_free(&list);
     return count;
 }
 
 static bool make_move(const struct card *card, struct move move)
 {
-    struct mapping *mapping = mapping_at(move.addr);
-    CUdeviceptr end;
-    struct chunk *chunk = mapping ? mapping_chunk(mapping, move.addr, &end) : NULL;
+    struct chunk *chunk = mapping_next_chunk(&move.addr, move.addr + 1);
 
-    return chunk && chunk->block->card == card && chunk->tier == move.from &&
+    return chunk && chunk->block->card == card && chunk->backing.tier == move.from &&
            chunk_is_movable(chunk) && migrate_chunk(chunk) == CUDA_SUCCESS;
 }
 
@@ -140,14 +66,14 @@ static void carry_out(struct card *card, const struct move *moves, size_t count)
 {
     size_t done = 0;
 
-    if (migrate_begin(card, PATIENCE_OPTIONAL)) {
+    if (migrate_begin(card, URGENCY_OPTIONAL)) {
         while (done < count && make_move(card, moves[done]))
             done++;
         migrate_end();
     }
     if (done < count) {
         heap_lock();
-        policy_cancel(traffic_policy(card));
+        placement_cancel(&card->placement);
         heap_unlock();
     }
 }
@@ -158,16 +84,16 @@ static void balance_card(CUdevice device, bool waiting)
 
     heap_lock();
     struct card *card = card_if_used(device);
-    bool round_over = policy_due(traffic_policy(card), waiting);
-    bool short_of_reserve = should_look(card, round_over) && reserve_missing(card);
+    bool round_over = placement_due(&card->placement, waiting);
+    bool look = should_look_at_reserve(card, round_over);
     size_t count = round_over ? plan(card, &moves) : 0;
     traffic_publish(card);
     if (card->can_migrate && card->overflowed)
         migrate_report_end(card);
     heap_unlock();
 
-    if (short_of_reserve)
-        restore_reserve(card);
+    if (look)
+        evict_for_reserve(card, URGENCY_OPTIONAL);
     if (count)
         carry_out(card, moves, count);
     free(moves);
@@ -175,11 +101,10 @@ static void balance_card(CUdevice device, bool waiting)
 
 static void balance(bool waiting)
 {
-    /* A staged cuBLAS call relies on its operands staying where they are until it ends. */
-    if (heat_is_muted() || capture_any())
+    if (thread_paused || capture_any())
         return;
     heap_lock();
-    card_set cards = traffic_cards();
+    card_set cards = cards_used();
     traffic_overdue = false;
     heap_unlock();
     for (; cards; cards &= cards - 1)

@@ -1,17 +1,18 @@
-/* balance.h: decides when and what to migrate. Enter without the contexts or heap lock. */
-#ifndef OVERSPILL_BALANCE_H
-#define OVERSPILL_BALANCE_H
+/* balance.h: makes the moves that will repay their cost, at moments when that is cheap. Call these
+ * once heap_uses_ram, and hold no lock. */
+#ifndef OVERSPILL_CUDA_MOVE_BALANCE_H
+#define OVERSPILL_CUDA_MOVE_BALANCE_H
 
-#include "lib/cuda/store/internal.h"
+#include <stdbool.h>
 
-/* The program waits anyway (a sync, a blocking copy, an allocation or a free) in a job that has
- * spilled. Restores each card's reserve, and makes the moves that will repay their cost. */
+/* The program waits anyway: in a sync, a blocking copy, an allocation or a free. This also restores
+ * each card's reserve. */
 void balance_at_wait(void);
 
-/* Before each launch in a job that has spilled, for jobs that never wait. It must be cheap. */
+/* Before each launch, for jobs that never wait. It is cheap. */
 void balance_at_launch(void);
 
-/* Moves about `bytes` of the coldest chunks out of VRAM, for the driver. True if any moved. */
-bool balance_evict(struct card *card, size_t bytes);
+/* While paused, this thread starts no optional move. */
+void balance_pause(bool paused);
 
 #endif

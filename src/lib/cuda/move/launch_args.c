@@ -9,7 +9,7 @@ enum { EXTRA_END, EXTRA_BUFFER, EXTRA_SIZE };
 
 /* The parameters of one function that are wide enough to hold a pointer. */
 struct layout {
-    enum policy_kernel kind;
+    enum placement_kernel kind;
     size_t count;
     struct wide_param {
         size_t index, size;
@@ -58,7 +58,7 @@ static struct layout *describe(CUfunction function)
         if (size >= sizeof(CUdeviceptr))
             layout->params[layout->count++] = (struct wide_param){index, size};
     }
-    layout->kind = policy_kernel_named(name_of(function, is_kernel));
+    layout->kind = placement_kernel_named(name_of(function, is_kernel));
     return layout;
 }
 
@@ -105,9 +105,10 @@ void arguments_scan(const struct launch *launch, struct arguments *out)
     const struct layout *layout = launch->function ? layout_of(launch->function) : NULL;
 
     out->count = 0;
-    out->reach = policy_kernel_reach(layout ? layout->kind : POLICY_UNKNOWN,
-                                     (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2],
-                                     launch->block[0] * launch->block[1] * launch->block[2]);
+    out->reach =
+        placement_kernel_reach(layout ? layout->kind : KERNEL_UNKNOWN,
+                               (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2],
+                               launch->block[0] * launch->block[1] * launch->block[2]);
     if (launch->params && layout) {
         for (const struct wide_param *param = layout->params;
              param < layout->params + layout->count; param++)

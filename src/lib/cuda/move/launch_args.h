@@ -1,15 +1,20 @@
-/* arguments.h: finds the pointers in a kernel launch. Every call needs the heap lock.
+/* launch_args.h: finds the pointers in a kernel launch. Every call needs the heap lock.
  *
  * The driver states where each argument lies, but not its type, so any aligned word that points
  * into our memory counts. Unset slots of a struct can hold stale ones: they are only hints. */
 #ifndef OVERSPILL_ARGUMENTS_H
 #define OVERSPILL_ARGUMENTS_H
 
-#include "lib/cuda/move/heat.h"
 #include "lib/cuda/move/traffic.h"
 
+struct launch {
+    CUfunction function; /* may be a CUkernel */
+    unsigned grid[3], block[3], shared_bytes;
+    void **params, **extra;
+};
+
 struct arguments {
-    struct policy_reach reach;
+    struct placement_reach reach;
     size_t count;
     CUdeviceptr pointers[MAX_POINTERS];
 };

@@ -5,12 +5,6 @@
 
 atomic_bool traffic_overdue;
 
-static struct account {
-    struct policy_state policy;
-    uint64_t unpublished[TIERS];
-} accounts[MAX_CARDS];
-static card_set cards;
-
 /* An address, with the chunk that it lies in. */
 struct spot {
     struct mapping *mapping;
@@ -18,35 +12,17 @@ struct spot {
     CUdeviceptr start, end; /* of the chunk */
 };
 
-card_set traffic_cards(void)
-{
-    return cards;
-}
-
 bool traffic_matters(void)
 {
-    for (card_set left = cards; left; left &= left - 1)
+    for (card_set left = cards_used(); left; left &= left - 1)
         if (card_if_used(__builtin_ctz(left))->bytes[TIER_RAM])
             return true;
     return false;
 }
 
-struct policy_state *traffic_policy(const struct card *card)
+void traffic_publish(struct card *card)
 {
-    return &accounts[card->device].policy;
-}
-
-struct policy_chunk traffic_describe(struct chunk *chunk)
-{
-    return (struct policy_chunk){.heat = &chunk->heat,
-                                 .owner = chunk,
-                                 .size = chunk->size,
-                                 .spilled = chunk->tier == TIER_RAM};
-}
-
-void traffic_publish(const struct card *card)
-{
-    uint64_t *bytes = accounts[card->device].unpublished;
+    uint64_t *bytes = card->unpublished;
 
     if (!bytes[TIER_VRAM] && !bytes[TIER_RAM])
         return;
@@ -61,24 +37,23 @@ static bool locate(CUdeviceptr addr, struct spot *spot)
     if (!spot->mapping || spot->mapping->block->imported)
         return false;
 
-    const struct block *block = spot->mapping->block;
     spot->chunk = mapping_chunk(spot->mapping, addr, &spot->end);
-    spot->start = spot->mapping->addr + (size_t)(spot->chunk - block->chunks) * block->chunk_size;
+    spot->start = spot->mapping->addr + chunk_offset(spot->chunk);
     return true;
 }
 
 static void charge(struct chunk *chunk, uint64_t bytes, unsigned crossings)
 {
-    const struct card *card = chunk->block->card;
-    struct account *account = &accounts[card->device];
-    struct policy_chunk described = traffic_describe(chunk);
+    struct card *card = chunk->block->card;
+    struct placement_chunk described = chunk_describe(chunk);
 
-    policy_touch(&account->policy, &described, bytes * crossings);
+    chunk->touched = true;
+    placement_touch(&card->placement, &described, bytes * crossings);
     /* In VRAM, the GPU's caches absorb the rereads. */
-    account->unpublished[chunk->tier] += described.spilled ? bytes * crossings : bytes;
-    if (account->unpublished[chunk->tier] >= PUBLISH_BYTES) {
+    card->unpublished[chunk->backing.tier] += described.spilled ? bytes * crossings : bytes;
+    if (card->unpublished[chunk->backing.tier] >= PUBLISH_BYTES) {
         traffic_publish(card);
-        if (policy_due(&account->policy, false))
+        if (placement_due(&card->placement, false))
             traffic_overdue = true;
     }
 }
@@ -87,7 +62,8 @@ static void charge(struct chunk *chunk, uint64_t bytes, unsigned crossings)
  * two allocations. */
 static bool continues(const struct spot *spot)
 {
-    return spot->mapping->programs || spot->end < spot->mapping->addr + spot->mapping->size;
+    return spot->mapping->owner == OWNER_PROGRAM ||
+           spot->end < spot->mapping->addr + spot->mapping->size;
 }
 
 /* Notes that a buffer begins at `addr`, and that no other begins within its first `least` bytes. */
@@ -98,13 +74,13 @@ static void mark_buffer(CUdeviceptr addr, size_t least)
     if (!locate(addr, &first))
         return;
     /* One that cannot be that long is a broadcast operand, such as a bias. */
-    if (least &&
-        (first.mapping->programs || least <= first.mapping->addr + first.mapping->size - addr)) {
+    if (least && (first.mapping->owner == OWNER_PROGRAM ||
+                  least <= first.mapping->addr + first.mapping->size - addr)) {
         for (CUdeviceptr at = addr; at - addr < least && locate(at, &spot); at = spot.end)
-            policy_starts_clear(&spot.chunk->heat.starts, spot.chunk->size, at - spot.start,
-                                smaller(addr + least, spot.end) - spot.start);
+            placement_starts_clear(&spot.chunk->heat.starts, spot.chunk->backing.size,
+                                   at - spot.start, smaller(addr + least, spot.end) - spot.start);
     }
-    policy_starts_mark(&first.chunk->heat.starts, first.chunk->size, addr - first.start);
+    placement_starts_mark(&first.chunk->heat.starts, first.chunk->backing.size, addr - first.start);
 }
 
 static size_t buffer_length(CUdeviceptr addr, size_t most)
@@ -113,10 +89,10 @@ static size_t buffer_length(CUdeviceptr addr, size_t most)
     struct spot spot;
 
     while (at - addr < most && locate(at, &spot)) {
-        const struct policy_starts *starts = &spot.chunk->heat.starts;
-        size_t size = spot.chunk->size;
-        size_t stop = at == addr ? policy_starts_after(starts, size, at - spot.start)
-                                 : policy_starts_first(starts, size);
+        const struct placement_starts *starts = &spot.chunk->heat.starts;
+        size_t size = spot.chunk->backing.size;
+        size_t stop = at == addr ? placement_starts_after(starts, size, at - spot.start)
+                                 : placement_starts_first(starts, size);
 
         at = smaller(spot.start + stop, spot.end);
         if (stop < size || !continues(&spot))
@@ -135,7 +111,7 @@ static void charge_buffer(CUdeviceptr addr, size_t length, float share, unsigned
     }
 }
 
-void traffic_charge(const CUdeviceptr *pointers, size_t count, struct policy_reach reach)
+void traffic_charge(const CUdeviceptr *pointers, size_t count, struct placement_reach reach)
 {
     static size_t lengths[MAX_POINTERS];
     size_t total = 0;
@@ -150,24 +126,4 @@ void traffic_charge(const CUdeviceptr *pointers, size_t count, struct policy_rea
     float share = total > reach.total ? (float)reach.total / (float)total : 1;
     for (size_t i = 0; i < count; i++)
         charge_buffer(pointers[i], lengths[i], share, reach.crossings);
-}
-
-static void report_chunks(struct block *block,
-                          void (*report)(struct policy_state *, const struct policy_chunk *))
-{
-    for (size_t i = 0; i < block->count; i++) {
-        struct policy_chunk described = traffic_describe(&block->chunks[i]);
-        report(traffic_policy(block->card), &described);
-    }
-}
-
-void traffic_block_created(struct block *block)
-{
-    cards |= card_bit(block->card->device);
-    report_chunks(block, policy_born);
-}
-
-void traffic_block_freed(struct block *block)
-{
-    report_chunks(block, policy_freed);
 }

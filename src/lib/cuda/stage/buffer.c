@@ -1,12 +1,11 @@
 #include "lib/cuda/stage/buffer.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 
-#include "base/size.h"
-#include "lib/cuda/alloc/heap.h"
+#include "lib/cuda/move/evict.h"
+#include "lib/cuda/store/room.h"
 #include "lib/cuda/sync/capture.h"
-#include "lib/cuda/sync/gate.h"
+#include "lib/cuda/sync/streams.h"
 
 #define SLOT (4 * MIB)
 /* Many jobs never need more than this first segment. */
@@ -17,13 +16,11 @@ enum { CARD_SHARE = 16 };
 #define LEFT_FREE (128 * MIB)
 /* After a failure to grow, this many products make do with what there is. */
 enum { GROWTH_PAUSE = 256 };
-#define LEND_TIMEOUT_NS 1000000000
 
 /* The last work that used some slots. */
-struct guard {
+struct slot_use {
     CUevent event;
-    uintptr_t stream;
-    uint64_t serial;
+    uint64_t stream; /* its identity */
     unsigned slots;
     bool open; /* Still being submitted, so the event does not cover it yet. */
 };
@@ -31,7 +28,7 @@ struct guard {
 struct slot {
     CUdeviceptr addr;
     unsigned to_segment_end; /* counting this one */
-    struct guard *guard;
+    struct slot_use *use;
 };
 
 struct buffer {
@@ -39,13 +36,13 @@ struct buffer {
     struct buffer *next;
     struct slot slots[SLOTS];
     unsigned slot_count;
-    struct guard guards[SLOTS + 1];
-    uint64_t longest, serial;
+    struct slot_use uses[SLOTS + 1];
+    uint64_t longest;
     unsigned pause;
     bool growing;
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct lock lock = LOCK_WITH_RANK(RANK_STAGING);
 static struct buffer *buffers;
 
 static uint64_t slots_for(uint64_t bytes)
@@ -63,22 +60,22 @@ static struct buffer **link_to(CUcontext context)
 
 struct buffer *buffer_of(CUcontext context)
 {
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     struct buffer **link = link_to(context);
     if (!*link && (*link = calloc(1, sizeof **link)))
         (*link)->context = context;
     struct buffer *buffer = *link;
-    pthread_mutex_unlock(&lock);
+    lock_drop(&lock);
     return buffer;
 }
 
 void buffer_forget(CUcontext context)
 {
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     struct buffer **link = link_to(context), *buffer = *link;
     if (buffer)
         *link = buffer->next;
-    pthread_mutex_unlock(&lock);
+    lock_drop(&lock);
     free(buffer);
 }
 
@@ -89,9 +86,9 @@ static uint64_t growth_room(const struct buffer *buffer)
 
 uint64_t buffer_limit(struct buffer *buffer)
 {
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     uint64_t limit = larger(buffer->longest, growth_room(buffer));
-    pthread_mutex_unlock(&lock);
+    lock_drop(&lock);
     return limit;
 }
 
@@ -103,17 +100,28 @@ static uint64_t generous_size(uint64_t needed, CUdevice device)
     return larger(larger(needed, SMALL_SEGMENT), card / CARD_SHARE / SLOT * SLOT);
 }
 
-/* Staging is only for speed, so it must never take what the driver or another process needs. */
+/* Staging is only for speed. So it never takes what the driver or another process needs, and never
+ * waits for a busy GPU in order to evict. It takes from the reserve, which is restored later. */
 static bool card_can_spare(uint64_t bytes, CUdevice device)
 {
-    size_t free_bytes, total;
-    for (unsigned attempt = 0; cu.cuMemGetInfo_v2(&free_bytes, &total) == CUDA_SUCCESS; attempt++) {
-        if (free_bytes >= bytes + LEFT_FREE)
-            return true;
-        if (!heap_make_room(device, attempt))
-            break;
-    }
-    return false;
+    heap_lock();
+    struct card *card = card_if_used(device);
+    size_t missing = card ? excess(bytes + LEFT_FREE, room_free_bytes(card)) : 0;
+    bool possible = card && (!missing || evict_possible(card, missing) >= missing);
+    heap_unlock();
+    return possible &&
+           (!missing || evict(card, missing, URGENCY_IF_IDLE, FOR_THIS_PROCESS) >= missing);
+}
+
+/* The next time that the reserve is restored, room for these bytes is made too. */
+static void ask_for_room(uint64_t bytes, CUdevice device)
+{
+    heap_lock();
+    struct card *card = card_if_used(device);
+    if (card)
+        card->staging_wanted =
+            bytes && card_migrates(card) ? excess(bytes + LEFT_FREE, room_own_reserve(card)) : 0;
+    heap_unlock();
 }
 
 /* Between `needed` and `room` bytes, or 0. */
@@ -125,129 +133,135 @@ static uint64_t allocate_segment(uint64_t needed, uint64_t room, CUdeviceptr *ou
     unsigned mode = capture_relax();
     uint64_t bytes = smaller(generous_size(needed, device), room);
     while (bytes &&
-           !(card_can_spare(bytes, device) && heap_alloc_private(bytes, out) == CUDA_SUCCESS))
+           !(card_can_spare(bytes, device) && cu.cuMemAlloc_v2(out, bytes) == CUDA_SUCCESS))
         bytes = bytes > needed ? larger(needed, bytes / 2 / SLOT * SLOT) : 0;
     capture_restore(mode);
+    ask_for_room(bytes ? 0 : needed, device);
     return bytes;
+}
+
+/* Adds a segment of at least `needed` bytes, if it can. With `only_longer`, not if it has one. */
+static void add_segment(struct buffer *buffer, uint64_t needed, bool only_longer)
+{
+    lock_take(&lock);
+    uint64_t room = growth_room(buffer);
+    bool grows = needed <= room && !buffer->growing && !(only_longer && needed <= buffer->longest);
+    buffer->pause -= buffer->pause > 0;
+    buffer->growing |= grows;
+    lock_drop(&lock);
+    if (!grows)
+        return;
+
+    CUdeviceptr addr = 0;
+    uint64_t got = allocate_segment(needed, room, &addr);
+
+    lock_take(&lock);
+    buffer->growing = false;
+    buffer->pause = got ? 0 : GROWTH_PAUSE;
+    buffer->longest = larger(buffer->longest, got);
+    for (uint64_t at = 0; at < got; at += SLOT)
+        buffer->slots[buffer->slot_count++] = (struct slot){addr + at, (got - at) / SLOT, NULL};
+    lock_drop(&lock);
 }
 
 uint64_t buffer_grow(struct buffer *buffer, uint64_t bytes)
 {
-    uint64_t needed = slots_for(bytes) * SLOT;
-    pthread_mutex_lock(&lock);
-    uint64_t room = growth_room(buffer);
-    if (buffer->pause) {
-        buffer->pause--;
-    } else if (needed > buffer->longest && needed <= room && !buffer->growing) {
-        buffer->growing = true;
-        pthread_mutex_unlock(&lock);
-        CUdeviceptr addr = 0;
-        uint64_t got = allocate_segment(needed, room, &addr);
-        pthread_mutex_lock(&lock);
-        buffer->growing = false;
-        buffer->pause = got ? 0 : GROWTH_PAUSE;
-        buffer->longest = larger(buffer->longest, got);
-        for (uint64_t at = 0; at < got; at += SLOT)
-            buffer->slots[buffer->slot_count++] = (struct slot){addr + at, (got - at) / SLOT, NULL};
-    }
+    add_segment(buffer, slots_for(bytes) * SLOT, true);
+    lock_take(&lock);
     uint64_t longest = buffer->longest;
-    pthread_mutex_unlock(&lock);
+    lock_drop(&lock);
     return longest;
 }
 
-/* Only a hint: a destroyed stream's handle can come back as another stream. */
-static uintptr_t stream_identity(CUstream stream)
+/* A run of slots that are unused, or whose last use this stream comes after in any case. */
+static struct slot *find_run(struct buffer *buffer, unsigned count, uint64_t stream)
 {
-    return stream == CU_STREAM_PER_THREAD ? (uintptr_t)pthread_self() : (uintptr_t)stream;
-}
-
-/* The run of slots that holds a stream up least: its own or unused ones, else those that other
- * streams used longest ago. Null if each run is being lent to another thread. */
-static struct slot *best_run(struct buffer *buffer, unsigned count, uintptr_t stream)
-{
-    struct slot *best = NULL;
-    uint64_t best_wait = UINT64_MAX;
-    for (unsigned first = 0; first < buffer->slot_count && best_wait; first++) {
-        struct slot *run = &buffer->slots[first];
-        uint64_t wait = run->to_segment_end < count ? UINT64_MAX : 0;
-        for (unsigned i = 0; i < count && wait < best_wait; i++) {
-            const struct guard *guard = run[i].guard;
-            if (guard && guard->open)
-                wait = UINT64_MAX;
-            else if (guard && guard->stream != stream)
-                wait = larger(wait, guard->serial);
-        }
-        if (wait < best_wait) {
-            best = run;
-            best_wait = wait;
-        }
+    for (struct slot *run = buffer->slots; run < buffer->slots + buffer->slot_count; run++) {
+        bool usable = run->to_segment_end >= count;
+        for (unsigned i = 0; i < count && usable; i++)
+            usable = !run[i].use || (run[i].use->stream == stream && !run[i].use->open);
+        if (usable)
+            return run;
     }
-    return best;
+    return NULL;
 }
 
-/* There is one more guard than slots, so one is always spare. */
-static struct guard *spare_guard(struct buffer *buffer)
+/* Another stream may be waiting for this one, so this one must never be made to wait for it. Its
+ * slots can be had only once it is done with them. */
+static void free_finished(struct buffer *buffer, uint64_t stream)
 {
-    struct guard *guard = buffer->guards;
-    while (guard->slots)
-        guard++;
-    if (!guard->event && cu.cuEventCreate(&guard->event, CU_EVENT_DISABLE_TIMING) != CUDA_SUCCESS) {
-        guard->event = NULL;
+    unsigned mode = capture_relax();
+
+    for (struct slot_use *use = buffer->uses; use <= buffer->uses + SLOTS; use++)
+        if (use->slots && !use->open && use->stream != stream &&
+            cu.cuEventQuery(use->event) == CUDA_SUCCESS)
+            use->slots = 0;
+    for (struct slot *slot = buffer->slots; slot < buffer->slots + buffer->slot_count; slot++)
+        if (slot->use && !slot->use->slots)
+            slot->use = NULL;
+    capture_restore(mode);
+}
+
+/* There is one more use than slots, so one is always spare. */
+static struct slot_use *spare_use(struct buffer *buffer)
+{
+    struct slot_use *use = buffer->uses;
+    while (use->slots)
+        use++;
+    if (!use->event && cu.cuEventCreate(&use->event, CU_EVENT_DISABLE_TIMING) != CUDA_SUCCESS) {
+        use->event = NULL;
         return NULL;
     }
-    return guard;
+    return use;
 }
 
-static struct guard *take_run(struct buffer *buffer, struct slot *run, unsigned count,
-                              CUstream stream)
+static struct slot_use *take_run(struct buffer *buffer, struct slot *run, unsigned count,
+                                 uint64_t stream)
 {
-    struct guard *guard = spare_guard(buffer);
-    if (!guard)
+    struct slot_use *use = spare_use(buffer);
+    if (!use)
         return NULL;
     for (unsigned i = 0; i < count; i++) {
-        const struct guard *last = run[i].guard;
-        if (last && (i == 0 || last != run[i - 1].guard) &&
-            cu.cuStreamWaitEvent(stream, last->event, 0) != CUDA_SUCCESS)
-            return NULL;
+        if (run[i].use)
+            run[i].use->slots--;
+        run[i].use = use;
     }
-    for (unsigned i = 0; i < count; i++) {
-        if (run[i].guard)
-            run[i].guard->slots--;
-        run[i].guard = guard;
-    }
-    *guard = (struct guard){guard->event, stream_identity(stream), ++buffer->serial, count, true};
-    return guard;
+    *use = (struct slot_use){use->event, stream, count, true};
+    return use;
 }
 
-bool buffer_lend(struct buffer *buffer, uint64_t bytes, CUstream stream, struct lease *out)
+static bool try_lending(struct buffer *buffer, uint64_t bytes, CUstream stream, struct lease *out)
 {
     unsigned count = slots_for(bytes);
-    uint64_t deadline = gate_now() + LEND_TIMEOUT_NS;
-    struct slot *run;
-    do {
-        pthread_mutex_lock(&lock);
-        run = best_run(buffer, count, stream_identity(stream));
-        if (run)
-            *out = (struct lease){run->addr, buffer, take_run(buffer, run, count, stream)};
-        pthread_mutex_unlock(&lock);
-    } while (!run && gate_pause(deadline));
-    return run && out->guard;
+    uint64_t identity = streams_identity(stream);
+
+    lock_take(&lock);
+    struct slot *run = find_run(buffer, count, identity);
+    if (!run) {
+        free_finished(buffer, identity);
+        run = find_run(buffer, count, identity);
+    }
+    if (run)
+        *out = (struct lease){run->addr, take_run(buffer, run, count, identity)};
+    lock_drop(&lock);
+    return run && out->use;
 }
 
+/* If other streams are using all that there is, this one gets a segment of its own. */
+bool buffer_lend(struct buffer *buffer, uint64_t bytes, CUstream stream, struct lease *out)
+{
+    if (try_lending(buffer, bytes, stream, out))
+        return true;
+    add_segment(buffer, slots_for(bytes) * SLOT, false);
+    return try_lending(buffer, bytes, stream, out);
+}
+
+/* Without its event, nothing can tell when the slots are free again, so they stay lent for good. */
 void buffer_return(const struct lease *lease, CUstream stream)
 {
-    bool guarded = DRIVER_INSIST(cu.cuEventRecord(lease->guard->event, stream)) == CUDA_SUCCESS;
-    if (!guarded)
-        guarded = cu.cuStreamSynchronize(stream) == CUDA_SUCCESS;
+    bool recorded = DRIVER_UNDO(cu.cuEventRecord(lease->use->event, stream)) == CUDA_SUCCESS;
 
-    pthread_mutex_lock(&lock);
-    lease->guard->open = false;
-    if (!guarded) {
-        /* Nothing can tell when these slots are free again, so stop lending for good. */
-        for (unsigned i = 0; i < SLOTS; i++)
-            lease->buffer->slots[i].to_segment_end = 0;
-        lease->buffer->slot_count = SLOTS;
-        lease->buffer->longest = 0;
-    }
-    pthread_mutex_unlock(&lock);
+    lock_take(&lock);
+    lease->use->open = !recorded;
+    lock_drop(&lock);
 }

@@ -1,4 +1,4 @@
-/* buffer.h: each context's staging buffer, and the events that guard it.
+/* buffer.h: each context's staging buffer, and the events that say when it is free.
  *
  * The buffer grows by segments and is never freed, because freeing waits for the whole GPU and a
  * kernel may be waiting for the caller. It goes with its context. Every call is thread-safe, and
@@ -13,12 +13,11 @@
 #define BUFFER_LARGEST (256 * MIB)
 
 struct buffer;
-struct guard;
+struct slot_use;
 
 struct lease {
     CUdeviceptr addr;
-    struct buffer *buffer;
-    struct guard *guard;
+    struct slot_use *use;
 };
 
 /* The buffer of a context, which may still be empty. Null if memory ran out. */
@@ -31,8 +30,8 @@ uint64_t buffer_grow(struct buffer *buffer, uint64_t bytes);
 /* How long a lease could be after growing, as far as is known. */
 uint64_t buffer_limit(struct buffer *buffer);
 
-/* Lends `bytes` to the work that is put on `stream` from now until buffer_return. That work will
- * wait on the GPU for whatever used them before. */
+/* Lends `bytes` to the work that is put on `stream` from now until buffer_return. False if
+ * other streams are still using them: nothing ever waits for that. */
 bool buffer_lend(struct buffer *buffer, uint64_t bytes, CUstream stream, struct lease *out);
 void buffer_return(const struct lease *lease, CUstream stream);
 

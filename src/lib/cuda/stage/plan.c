@@ -11,7 +11,10 @@ enum { TILE = 128 };
 enum { FEW_TILES = 128 };
 
 /* Costs are in bytes of link traffic. Starting a copy takes about 5 microseconds, and VRAM, which
- * a copy both reads and writes, is some 20 times faster than the link. */
+ * a copy both reads and writes, is some 20 times faster than the link.
+ *
+ * A Blackwell card may touch 128 KiB from an operand's first byte, however small it is. With this
+ * cost no smaller operand is worth staging last, so none has a hole behind it. */
 #define COPY_START (128.0 * KIB)
 #define COPY_PER_BYTE 0.1
 

@@ -2,7 +2,9 @@
 
 #include "base/say.h"
 #include "lib/cuda/emulate/copy.h"
+#include "lib/cuda/move/balance.h"
 #include "lib/cuda/move/heat.h"
+#include "lib/cuda/store/range.h"
 
 enum direction { INWARD, OUTWARD };
 
@@ -25,21 +27,21 @@ static uint64_t spilled_bytes(const struct footprint *footprint)
     if (!footprint->bytes)
         return 0;
     double share = (double)footprint->bytes / (double)footprint->span;
-    return (uint64_t)((double)heap_spilled_bytes(footprint->start, footprint->span) * share);
+    return (uint64_t)((double)range_spilled_bytes(footprint->start, footprint->span) * share);
 }
 
 static CUresult copy_plane(CUdeviceptr dst, CUdeviceptr src, const struct footprint *shape,
                            CUstream stream)
 {
-    if (split_copy(dst, shape->pitch, src, shape->pitch, shape->width, shape->height, stream) ==
+    if (copy_pitched(dst, shape->pitch, src, shape->pitch, shape->width, shape->height, stream) ==
         CUDA_SUCCESS)
         return CUDA_SUCCESS;
     /* The driver may refuse a pitch that it did not choose itself. */
     CUresult rc = CUDA_SUCCESS;
     for (uint64_t at = 0; at < shape->height * shape->pitch && rc == CUDA_SUCCESS;
          at += shape->pitch)
-        rc = DRIVER_INSIST(
-            split_copy(dst + at, shape->width, src + at, shape->width, shape->width, 1, stream));
+        rc = DRIVER_UNDO(
+            copy_pitched(dst + at, shape->width, src + at, shape->width, shape->width, 1, stream));
     return rc;
 }
 
@@ -55,7 +57,11 @@ static bool copy(const struct staging *staging, enum operand_name name, enum dir
                        footprint, staging->stream) != CUDA_SUCCESS)
             return false;
     }
-    heap_count(LEDGER_STAGED_BYTES, operand->spilled);
+    heap_lock();
+    const struct card *card = card_current();
+    heap_unlock();
+    if (card)
+        ledger_count(card->ledger, LEDGER_STAGED_BYTES, operand->spilled);
     return true;
 }
 
@@ -85,7 +91,9 @@ static void report_heat(const struct plan *plan, uint64_t capacity)
         const struct footprint *footprint = &plan->operand[i].footprint;
         if (!footprint->bytes)
             continue;
-        /* Heat has no gaps, so that of a sparse operand is spread over its span. */
+        /* An operand may have gaps between its rows, but heat is reported for one unbroken range.
+         * So its traffic is spread evenly from its first byte to its last, or, if that would round
+         * to nothing, put at its start. */
         uint64_t traffic = plan_heat(plan, i, capacity) * footprint->bytes;
         if (traffic >= footprint->span / 2)
             heat_range(footprint->start, footprint->span,
@@ -117,13 +125,16 @@ bool stage_begin(struct staging *staging, const struct product *product, CUstrea
         staging->pointer[i] = pointer_for(staging, described_by[i], product->operand[i].addr);
 
     report_heat(plan, buffer_limit(buffer));
+    /* cuBLAS's own launches would count the operands again, and a move would undo the plan. */
     heat_mute(true);
+    balance_pause(true);
     return true;
 }
 
 bool stage_end(struct staging *staging, bool submitted)
 {
     heat_mute(false);
+    balance_pause(false);
     bool whole =
         !submitted || !staging->plan.operand[OPERAND_D].staged || copy(staging, OPERAND_D, OUTWARD);
     if (staging->plan.bytes)

@@ -3,10 +3,10 @@
 #ifndef OVERSPILL_STAGE_H
 #define OVERSPILL_STAGE_H
 
-#include "lib/cuda/alloc/heap.h"
 #include "lib/cuda/driver/types.h"
 #include "lib/cuda/stage/buffer.h"
 #include "lib/cuda/stage/plan.h"
+#include "lib/cuda/store/state.h"
 
 struct staging {
     void *pointer[OPERANDS]; /* what to give cuBLAS */
@@ -18,7 +18,7 @@ struct staging {
 /* False while products can simply be passed on. */
 static inline bool stage_is_watching(void)
 {
-    return atomic_load_explicit(&heap_has_spilled, memory_order_acquire) &&
+    return atomic_load_explicit(&heap_uses_ram, memory_order_acquire) &&
            heap_settings.policy >= POLICY_STAGE;
 }
 

@@ -1,81 +1,88 @@
-/* Physical memory from the driver, paid for in the ledger, and single mappings of it. */
-#include "lib/cuda/store/internal.h"
+#include "lib/cuda/store/backing.h"
 
-CUresult backing_create(const struct block *block, enum tier tier, size_t size,
-                        CUmemGenericAllocationHandle *out)
+static CUresult create_on_host(CUmemAllocationProp prop, CUmemLocation location,
+                               struct backing *out)
 {
-    struct card *card = block->card;
-    CUmemAllocationProp prop = block->prop;
+    prop.location = location;
+    prop.allocFlags.gpuDirectRDMACapable = 0;
+    if (location.type == CU_MEM_LOCATION_TYPE_HOST)
+        prop.requestedHandleTypes = 0;
+    out->exportable = prop.requestedHandleTypes != 0;
+    return cu.cuMemCreate(&out->handle, out->size, &prop, 0);
+}
 
-    if (tier == TIER_RAM) {
-        prop.location = card->host;
-        prop.allocFlags.gpuDirectRDMACapable = 0;
-        if (card->host.type == CU_MEM_LOCATION_TYPE_HOST)
-            prop.requestedHandleTypes = 0;
-    }
+/* A request for one NUMA node never falls back to another. From CUDA 13 we can ask for any node,
+ * though such memory cannot be exported. */
+static CUresult create_in_ram(const struct card *card, const CUmemAllocationProp *prop,
+                              struct backing *out)
+{
+    CUresult rc = create_on_host(*prop, card->host, out);
+
+    if (rc == CUDA_ERROR_OUT_OF_MEMORY && card->host.type == CU_MEM_LOCATION_TYPE_HOST_NUMA &&
+        card->driver_version >= 13000 &&
+        create_on_host(*prop, (CUmemLocation){CU_MEM_LOCATION_TYPE_HOST, 0}, out) == CUDA_SUCCESS)
+        rc = CUDA_SUCCESS;
+    ledger_ram_settled(out->size);
+    return rc;
+}
+
+CUresult backing_create(struct card *card, const CUmemAllocationProp *prop, enum tier tier,
+                        size_t size, struct backing *out)
+{
+    struct backing made = {.size = size, .tier = tier, .exportable = prop->requestedHandleTypes};
+
+    assert(size && size % GRANULE == 0);
     if (!card_take(card, tier, size))
         return CUDA_ERROR_OUT_OF_MEMORY;
 
-    CUresult rc = cu.cuMemCreate(out, size, &prop, 0);
-    if (tier == TIER_RAM)
-        ledger_ram_settled(size);
+    CUresult rc = tier == TIER_RAM ? create_in_ram(card, prop, &made)
+                                   : cu.cuMemCreate(&made.handle, size, prop, 0);
     if (rc != CUDA_SUCCESS) {
         card_give(card, tier, size);
-    } else if (tier == TIER_VRAM) {
+        return rc;
+    }
+    if (tier == TIER_VRAM) {
         card->block_vram += size;
         card->credit = 0;
     }
+    *out = made;
     return rc;
 }
 
-void backing_release(struct card *card, enum tier tier, size_t size,
-                     CUmemGenericAllocationHandle handle)
+void backing_release(struct card *card, const struct backing *backing)
 {
-    (void)DRIVER_INSIST(cu.cuMemRelease(handle));
-    card_give(card, tier, size);
-    if (tier == TIER_VRAM)
-        card->block_vram -= size;
+    (void)DRIVER_UNDO(cu.cuMemRelease(backing->handle));
+    card_give(card, backing->tier, backing->size);
+    if (backing->tier == TIER_VRAM)
+        card->block_vram -= backing->size;
 }
 
-CUresult backing_create_pinned(struct card *card, size_t size, void **out)
+CUresult backing_map(const struct card *card, const struct backing *backing, CUdeviceptr addr,
+                     size_t size)
 {
-    if (!card_take(card, TIER_RAM, size))
-        return CUDA_ERROR_OUT_OF_MEMORY;
+    CUmemAccessDesc cpu = {card->host, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    CUresult rc = cu.cuMemMap(addr, size, 0, backing->handle, 0);
 
-    CUresult rc =
-        cu.cuMemHostAlloc(out, size, CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
-    ledger_ram_settled(size);
+    if (rc != CUDA_SUCCESS || backing->tier != TIER_RAM || !card->cpu_access)
+        return rc;
+    rc = cu.cuMemSetAccess(addr, size, &cpu, 1);
     if (rc != CUDA_SUCCESS)
-        card_give(card, TIER_RAM, size);
+        (void)DRIVER_UNDO(cu.cuMemUnmap(addr, size));
     return rc;
 }
 
-CUresult backing_grant(CUdeviceptr addr, size_t size, card_set cards, card_set readers,
-                       card_set writers)
+CUresult backing_grant(CUdeviceptr addr, size_t size, card_set cards, struct access access)
 {
-    CUmemAccessDesc access[MAX_CARDS];
+    CUmemAccessDesc list[MAX_CARDS];
     size_t count = 0;
 
     for (CUdevice device = 0; device < MAX_CARDS; device++) {
         card_set bit = card_bit(device);
-        unsigned flags = writers & bit   ? CU_MEM_ACCESS_FLAGS_PROT_READWRITE
-                         : readers & bit ? CU_MEM_ACCESS_FLAGS_PROT_READ
-                                         : CU_MEM_ACCESS_FLAGS_PROT_NONE;
+        unsigned flags = access.writers & bit   ? CU_MEM_ACCESS_FLAGS_PROT_READWRITE
+                         : access.readers & bit ? CU_MEM_ACCESS_FLAGS_PROT_READ
+                                                : CU_MEM_ACCESS_FLAGS_PROT_NONE;
         if (cards & bit)
-            access[count++] = (CUmemAccessDesc){{CU_MEM_LOCATION_TYPE_DEVICE, device}, flags};
+            list[count++] = (CUmemAccessDesc){{CU_MEM_LOCATION_TYPE_DEVICE, device}, flags};
     }
-    return count ? cu.cuMemSetAccess(addr, size, access, count) : CUDA_SUCCESS;
-}
-
-CUresult backing_map(CUmemGenericAllocationHandle handle, CUdeviceptr addr, size_t size,
-                     card_set readers, card_set writers)
-{
-    CUresult rc = cu.cuMemMap(addr, size, 0, handle, 0);
-    if (rc != CUDA_SUCCESS)
-        return rc;
-
-    rc = backing_grant(addr, size, readers, readers, writers);
-    if (rc != CUDA_SUCCESS)
-        (void)DRIVER_INSIST(cu.cuMemUnmap(addr, size));
-    return rc;
+    return count ? cu.cuMemSetAccess(addr, size, list, count) : CUDA_SUCCESS;
 }

@@ -1,12 +1,7 @@
-/* Each card's state, and how much room it has. */
-#include "base/say.h"
-#include "lib/cuda/alloc/pool.h"
-#include "lib/cuda/move/migrate.h"
-#include "lib/cuda/store/internal.h"
-#include "lib/cuda/sync/contexts.h"
+#include "lib/cuda/store/card.h"
 
-/* VRAM kept free for the driver's own needs and the desktop. Eviction can make more on demand. */
-#define RESERVE_WITH_EVICTION (256 * MIB)
+#include "base/say.h"
+#include "lib/cuda/sync/gate.h"
 
 static struct card cards[MAX_CARDS];
 static card_set used;
@@ -39,6 +34,7 @@ static void describe_vmm(struct card *card)
 
 struct card *card_if_used(CUdevice device)
 {
+    assert_heap_locked();
     return used & card_bit(device) ? &cards[device] : NULL;
 }
 
@@ -49,14 +45,17 @@ struct card *card_of(CUdevice device)
 
     struct card *card = &cards[device];
     char name[128] = "";
-    CUuuid uuid;
 
-    if (DRIVER_INSIST(cu.cuDeviceGetUuid_v2(&uuid, device)) != CUDA_SUCCESS ||
-        DRIVER_INSIST(cu.cuDeviceTotalMem_v2(&card->total, device)) != CUDA_SUCCESS)
+    if (cu.cuDriverGetVersion(&card->driver_version) != CUDA_SUCCESS ||
+        cu.cuDeviceGetUuid_v2(&card->uuid, device) != CUDA_SUCCESS ||
+        cu.cuDeviceTotalMem_v2(&card->total, device) != CUDA_SUCCESS)
         return NULL;
     (void)cu.cuDeviceGetName(name, sizeof name, device);
+    /* Without NUMA the answer is -1, which cuMemCreate rejects. */
+    (void)cu.cuDeviceGetAttribute(&card->numa_node, CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID, device);
+    card->numa_node = card->numa_node < 0 ? 0 : card->numa_node;
     card->device = device;
-    card->ledger = ledger_card((const unsigned char *)uuid.bytes, device, name, card->total);
+    card->ledger = ledger_card((const unsigned char *)card->uuid.bytes, device, name, card->total);
     describe_vmm(card);
     used |= card_bit(device);
     return card;
@@ -67,83 +66,36 @@ struct card *card_current(void)
     return card_of(contexts_current_device());
 }
 
+card_set cards_used(void)
+{
+    assert_heap_locked();
+    return used;
+}
+
 bool card_migrates(const struct card *card)
 {
-    return card->can_migrate && migrate_allowed();
+    return card->can_migrate && !gate_bypassed_by();
 }
 
-static size_t reserve(const struct card *card, bool overflowed)
+void card_stop_migrating(struct card *card, const char *why)
 {
-    if (card->spillway == SPILLWAY_NONE)
-        return 0;
-    if (!card_migrates(card))
-        return RESERVE_WITHOUT_EVICTION;
-    return overflowed ? RESERVE_WITH_EVICTION : 0;
+    if (!card->can_migrate)
+        return;
+    card->can_migrate = false;
+    card->limitation = why;
+    ledger_note_policy(card->ledger, POLICY_STAGE);
+    card_say_limitation(card);
 }
 
-size_t card_reserve(const struct card *card)
+void card_say_limitation(const struct card *card)
 {
-    return reserve(card, card->overflowed);
-}
-
-size_t card_free(struct card *card)
-{
-    size_t free_bytes = excess(card->total, card->bytes[TIER_VRAM]);
-    size_t total;
-    struct visit visit;
-
-    if (contexts_enter(card->device, &visit)) {
-        (void)DRIVER_INSIST(cu.cuMemGetInfo_v2(&free_bytes, &total));
-        contexts_leave(&visit);
-    }
-    return free_bytes;
-}
-
-static size_t room(struct card *card, bool overflowed)
-{
-    return smaller(excess(card_free(card), reserve(card, overflowed)),
-                   ledger_vram_room(card->ledger));
-}
-
-size_t card_room(struct card *card)
-{
-    return room(card, card->overflowed);
-}
-
-size_t card_room_once_overflowed(struct card *card)
-{
-    return room(card, true);
-}
-
-bool card_fits(struct card *card, size_t bytes)
-{
-    return ledger_vram_fits(card->ledger, bytes) &&
-           excess(card_free(card), card_reserve(card)) >= bytes;
-}
-
-static size_t native_bytes(const struct card *card)
-{
-    return card->bytes[TIER_VRAM] - card->block_vram;
-}
-
-size_t card_room_for_plan(struct card *card)
-{
-    size_t vacated = excess(card->native_peak, native_bytes(card));
-    /* The driver does not call free what a pool is keeping, but --vram does. */
-    size_t returned = excess(vacated, vacated && card->pool ? pool_idle_bytes(card->pool) : 0);
-
-    card->native_peak = native_bytes(card);
-    return smaller(excess(card_free(card), card_reserve(card) + returned),
-                   excess(ledger_vram_room(card->ledger), vacated));
-}
-
-void card_note_native(struct card *card)
-{
-    card->native_peak = larger(card->native_peak, native_bytes(card));
+    if (card->limitation && ledger_first(LEDGER_STEPPED_DOWN))
+        say("%s", card->limitation);
 }
 
 bool card_take(struct card *card, enum tier tier, size_t bytes)
 {
+    assert_heap_locked();
     if (!(tier == TIER_VRAM ? ledger_take_vram : ledger_take_ram)(card->ledger, bytes))
         return false;
     card->bytes[tier] += bytes;
@@ -152,19 +104,33 @@ bool card_take(struct card *card, enum tier tier, size_t bytes)
 
 void card_give(struct card *card, enum tier tier, size_t bytes)
 {
+    assert_heap_locked();
+    assert(bytes <= card->bytes[tier]);
     (tier == TIER_VRAM ? ledger_give_vram : ledger_give_ram)(card->ledger, bytes);
     card->bytes[tier] -= bytes;
+}
+
+void card_set_loan(struct card *card, size_t bytes)
+{
+    card->on_loan = smaller(bytes, card->bytes[TIER_RAM]);
+    ledger_note_loan(card->ledger, card->on_loan);
+}
+
+void card_note_demand(struct card *card)
+{
+    size_t placed = card->placed[TIER_VRAM] + card->placed[TIER_RAM];
+
+    card->peak_demand = larger(card->peak_demand, card_demand(card));
+    card->period_peak = larger(card->period_peak, card_demand(card) - placed);
+    card->native_peak = larger(card->native_peak, card->bytes[TIER_VRAM] - card->block_vram);
 }
 
 void card_note_spill(struct card *card)
 {
     card->overflowed = true;
-    if (heap_has_spilled)
-        return;
-    heap_has_spilled = true;
+    heap_uses_ram = true;
     ledger_note_spill(card->ledger);
-    if (card->limitation && ledger_first(LEDGER_STEPPED_DOWN))
-        say("%s", card->limitation);
+    card_say_limitation(card);
 }
 
 card_set card_sharers(const struct card *card)

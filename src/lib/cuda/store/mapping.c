@@ -1,40 +1,20 @@
-/* Mappings, and the index that finds one from any address in constant time. */
+#include "lib/cuda/store/mapping.h"
+
 #include <stdlib.h>
 
-#include "lib/cuda/store/internal.h"
+#include "base/system.h"
+#include "lib/cuda/store/pinned.h"
 
-enum { LEAF_GRANULES = 1 << 12 };
+_Static_assert(GRANULE == 1 << INDEX_GRANULE_BITS && ADDRESS_LIMIT >> INDEX_ADDRESS_BITS == 1,
+               "the index covers our addresses");
 
-/* No mapping is shorter than a granule, but pinned memory is not aligned to one, so two can meet
- * inside it. */
-struct granule {
-    struct mapping *mappings[2];
-};
-
-static struct granule *leaves[ADDRESS_LIMIT / GRANULE / LEAF_GRANULES];
-
-static void index_replace(const struct mapping *range, struct mapping *old, struct mapping *new)
-{
-    for (size_t n = range->addr / GRANULE; n * GRANULE < range->addr + range->size; n++) {
-        struct granule **leaf = &leaves[n / LEAF_GRANULES];
-        if (!*leaf)
-            *leaf = allocate(LEAF_GRANULES * sizeof **leaf);
-
-        struct mapping **slots = (*leaf)[n % LEAF_GRANULES].mappings;
-        slots[slots[0] != old] = new;
-    }
-}
+static struct address_index all;
 
 struct mapping *mapping_at(CUdeviceptr addr)
 {
-    struct granule *leaf = addr < ADDRESS_LIMIT ? leaves[addr / GRANULE / LEAF_GRANULES] : NULL;
-
-    for (int i = 0; leaf && i < 2; i++) {
-        struct mapping *mapping = leaf[addr / GRANULE % LEAF_GRANULES].mappings[i];
-        if (mapping && addr - mapping->addr < mapping->size)
-            return mapping;
-    }
-    return NULL;
+    assert_heap_locked();
+    /* A mapping starts with its range. */
+    return (struct mapping *)address_index_find(&all, addr);
 }
 
 struct chunk *mapping_chunk(const struct mapping *mapping, CUdeviceptr addr, CUdeviceptr *end)
@@ -54,7 +34,7 @@ size_t mapping_run(CUdeviceptr addr, size_t bytes, enum tier *tier)
     while (at - addr < bytes) {
         struct mapping *mapping = mapping_at(at);
         CUdeviceptr end = round_up(at + 1, GRANULE);
-        enum tier here = mapping ? mapping_chunk(mapping, at, &end)->tier : TIER_VRAM;
+        enum tier here = mapping ? mapping_chunk(mapping, at, &end)->backing.tier : TIER_VRAM;
 
         if (at >= ADDRESS_LIMIT || bytes >= ADDRESS_LIMIT)
             break;
@@ -66,96 +46,111 @@ size_t mapping_run(CUdeviceptr addr, size_t bytes, enum tier *tier)
     return bytes;
 }
 
-static struct mapping *record(struct block *block, CUdeviceptr addr, size_t size)
+struct chunk *mapping_next_chunk(CUdeviceptr *addr, CUdeviceptr end)
 {
-    struct mapping *mapping = allocate(sizeof *mapping);
-
-    *mapping = (struct mapping){.block = block, .addr = addr, .size = size};
-    if (size < block->size || !LIST_EMPTY(&block->mappings))
-        block_pin(block);
-    LIST_INSERT_HEAD(&block->mappings, mapping, link);
-    index_replace(mapping, NULL, mapping);
-    return mapping;
+    for (; *addr < end && *addr < ADDRESS_LIMIT; *addr = round_up(*addr + 1, GRANULE)) {
+        const struct mapping *mapping = mapping_at(*addr);
+        if (mapping)
+            return mapping_chunk(mapping, *addr, addr);
+    }
+    return NULL;
 }
 
-static CUresult map_chunks(const struct block *block, CUdeviceptr addr, size_t size)
+CUdeviceptr mapping_address_of(const struct chunk *chunk)
 {
-    const struct chunk *chunk = block->chunks;
+    return LIST_FIRST(&chunk->block->mappings)->addr + chunk_offset(chunk);
+}
+
+CUresult mapping_show(const struct chunk *chunks, CUdeviceptr addr, size_t size,
+                      struct access access)
+{
+    CUresult rc = CUDA_SUCCESS;
+    size_t done = 0;
 
     if (addr >= ADDRESS_LIMIT || size > ADDRESS_LIMIT - addr)
         return CUDA_ERROR_INVALID_VALUE;
-    for (size_t done = 0; done < size; done += block->chunk_size, chunk++) {
-        CUresult rc =
-            cu.cuMemMap(addr + done, smaller(chunk->size, size - done), 0, chunk->handle, 0);
-        if (rc != CUDA_SUCCESS) {
-            if (done)
-                (void)DRIVER_INSIST(cu.cuMemUnmap(addr, done));
-            return rc;
-        }
-    }
-    return CUDA_SUCCESS;
-}
+    for (const struct chunk *chunk = chunks; done < size && rc == CUDA_SUCCESS; chunk++) {
+        size_t part = smaller(chunk->backing.size, size - done);
 
-CUresult mapping_create_at(struct block *block, CUdeviceptr addr, size_t size, struct mapping **out)
-{
-    CUresult rc = map_chunks(block, addr, size);
-
-    if (rc == CUDA_SUCCESS) {
-        *out = record(block, addr, size);
-        (*out)->programs = true;
+        rc = backing_map(chunk->block->card, &chunk->backing, addr + done, part);
+        done += rc == CUDA_SUCCESS ? part : 0;
     }
+    if (rc == CUDA_SUCCESS)
+        rc = backing_grant(addr, size, access.readers, access);
+    if (rc != CUDA_SUCCESS && done)
+        (void)DRIVER_UNDO(cu.cuMemUnmap(addr, done));
     return rc;
 }
 
-static CUresult reserve_and_map(const struct block *block, card_set cards, CUdeviceptr *addr)
+static struct mapping *record(struct block *block, CUdeviceptr addr, size_t size,
+                              enum mapping_owner owner)
+{
+    struct mapping *mapping = allocate(sizeof *mapping);
+
+    assert_heap_locked();
+    *mapping = (struct mapping){.range = {addr, size}, .block = block, .owner = owner};
+    if (size < block->size || !LIST_EMPTY(&block->mappings))
+        block_fix(block);
+    block->ever_mapped = true;
+    LIST_INSERT_HEAD(&block->mappings, mapping, link);
+    address_index_add(&all, &mapping->range);
+    return mapping;
+}
+
+CUresult mapping_create_at(struct block *block, CUdeviceptr addr, size_t size)
+{
+    CUresult rc = mapping_show(block->chunks, addr, size, (struct access){0});
+
+    if (rc == CUDA_SUCCESS)
+        record(block, addr, size, OWNER_PROGRAM);
+    return rc;
+}
+
+static CUresult reserve_and_map(const struct block *block, struct access access, CUdeviceptr *addr)
 {
     CUresult rc = cu.cuMemAddressReserve(addr, block->size, GRANULE, 0, 0);
     if (rc != CUDA_SUCCESS)
         return rc;
 
-    rc = map_chunks(block, *addr, block->size);
+    rc = mapping_show(block->chunks, *addr, block->size, access);
     if (rc != CUDA_SUCCESS)
-        goto free_address;
-    rc = backing_grant(*addr, block->size, cards, cards, cards);
-    if (rc == CUDA_SUCCESS)
-        return rc;
-
-    (void)DRIVER_INSIST(cu.cuMemUnmap(*addr, block->size));
-free_address:
-    (void)DRIVER_INSIST(cu.cuMemAddressFree(*addr, block->size));
+        (void)DRIVER_UNDO(cu.cuMemAddressFree(*addr, block->size));
     return rc;
 }
 
 CUresult mapping_create(struct block *block, card_set cards, struct mapping **out)
 {
+    struct access access = {cards, cards};
     CUdeviceptr addr;
-    CUresult rc = block->spillway == SPILLWAY_PINNED
-                      ? cu.cuMemHostGetDevicePointer_v2(&addr, block->pinned_host, 0)
-                      : reserve_and_map(block, cards, &addr);
+    CUresult rc = block->pinned ? pinned_address(block->pinned, &addr)
+                                : reserve_and_map(block, access, &addr);
 
     if (rc == CUDA_SUCCESS) {
-        *out = record(block, addr, block->size);
-        mapping_note_access(*out, cards, cards);
+        *out = record(block, addr, block->size, OWNER_ALLOCATION);
+        mapping_note_access(*out, access);
     }
     return rc;
 }
 
-void mapping_note_access(struct mapping *mapping, card_set readers, card_set writers)
+void mapping_note_access(struct mapping *mapping, struct access access)
 {
-    mapping->readers = readers;
-    mapping->writers = writers;
-    mapping->visitors |= readers;
+    mapping->access = access;
+    mapping->users |= access.readers;
 }
 
 void mapping_destroy(struct mapping *mapping)
 {
     struct block *block = mapping->block;
 
-    if (!mapping->programs && block->spillway != SPILLWAY_PINNED) {
-        (void)DRIVER_INSIST(cu.cuMemUnmap(mapping->addr, mapping->size));
-        (void)DRIVER_INSIST(cu.cuMemAddressFree(mapping->addr, mapping->size));
+    assert_heap_locked();
+    if (mapping->owner != OWNER_PROGRAM && !block->pinned) {
+        (void)DRIVER_UNDO(cu.cuMemUnmap(mapping->addr, mapping->size));
+        (void)DRIVER_UNDO(cu.cuMemAddressFree(mapping->addr, mapping->size));
     }
-    index_replace(mapping, mapping, NULL);
+    /* A graph finds the chunks that it holds by their addresses, so it can now never let go. */
+    EACH_CHUNK (chunk, block)
+        chunk->fixed |= chunk->graph_holds > 0;
+    address_index_remove(&all, &mapping->range);
     LIST_REMOVE(mapping, link);
     free(mapping);
     block_collect(block);

@@ -1,114 +1,211 @@
-/* Chooses how a card spills: the best mechanism that passes its trial on this driver. */
+#include "lib/cuda/store/selftest.h"
+
 #include <string.h>
 
 #include "base/system.h"
-#include "lib/cuda/probe/trial.h"
-#include "lib/cuda/store/internal.h"
+#include "lib/cuda/probe/helper.h"
+#include "lib/cuda/store/room.h"
 #include "lib/cuda/sync/capture.h"
-#include "lib/cuda/sync/contexts.h"
+#include "lib/cuda/sync/streams.h"
 
 enum { LOCATIONS = 2 };
+
+/* Small enough to be kept in the job's ledger, so that only its first process pays for a helper. */
+union finding {
+    struct {
+        uint8_t result;   /* an enum probe_result */
+        uint8_t location; /* an index into host_locations */
+        uint8_t cpu_access;
+    };
+    uint32_t word;
+};
+
+static struct lock lock = LOCK_WITH_RANK(RANK_SELFTEST);
+static struct {
+    bool begun, finished;
+    union finding finding;
+} tests[MAX_CARDS];
+static atomic_bool running;
 
 static bool may_spill(void)
 {
     return heap_settings.policy != POLICY_OFF && ledger_ram_limit();
 }
 
-static bool has_several_nodes(void)
+static bool is_conclusive(union finding finding)
 {
-    char list[64];
-
-    return read_text(list, sizeof list, "/sys/devices/system/node/online") > 0 &&
-           strpbrk(list, ",-");
+    return finding.result >= PROBE_FAILS && finding.result < PROBE_RESULTS &&
+           finding.location < LOCATIONS;
 }
 
 /* The places where host backing could be, best first. Returns how many. */
 static int host_locations(const struct card *card, CUmemLocation out[LOCATIONS])
 {
-    int version = 0;
-    int node = 0;
-
-    (void)DRIVER_INSIST(cu.cuDriverGetVersion(&version));
-    if (!card->has_vmm || version < 12020)
-        return 0;
-    /* Without NUMA the answer is -1, which cuMemCreate rejects. */
-    (void)cu.cuDeviceGetAttribute(&node, CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID, card->device);
-    out[0] = (CUmemLocation){CU_MEM_LOCATION_TYPE_HOST_NUMA, node < 0 ? 0 : node};
+    out[0] = (CUmemLocation){CU_MEM_LOCATION_TYPE_HOST_NUMA, card->numa_node};
     out[1] = (CUmemLocation){CU_MEM_LOCATION_TYPE_HOST, 0};
-    return version < 13000 ? 1 : 2;
+    if (!card->has_vmm || card->driver_version < 12020)
+        return 0;
+    return card->driver_version < 13000 ? 1 : 2;
 }
 
-static enum verdict trial_here(const struct trial *trial)
-{
-    return has_several_nodes() ? VERDICT_FAILS : trial_of_vmm(trial, !capture_any());
-}
-
-static void try_vmm(struct card *card, enum verdict (*judge)(const struct trial *))
+static union finding find_host_vmm(const struct card *card,
+                                   enum probe_result (*run)(const struct probe *))
 {
     CUmemLocation locations[LOCATIONS];
     int count = host_locations(card, locations);
+    union finding finding = {.result = PROBE_FAILS};
+    bool lacked_ram = false;
 
-    card->vmm_verdict = VERDICT_FAILS;
-    for (int i = 0; i < count && card->vmm_verdict == VERDICT_FAILS; i++) {
-        card->host = locations[i];
-        card->vmm_verdict =
-            judge(&(struct trial){card->device, card->host, card->prop.requestedHandleTypes});
+    for (int i = 0; i < count && finding.result >= PROBE_NO_RAM && finding.result < PROBE_WORKS;
+         i++) {
+        struct probe probe = {.device = card->device,
+                              .host = locations[i],
+                              .handle_types = card->prop.requestedHandleTypes,
+                              .rdma = card->prop.allocFlags.gpuDirectRDMACapable};
+        enum probe_result result = run(&probe);
+
+        probe.cpu_access = result == PROBE_COPY_FAILS;
+        finding.result = probe.cpu_access ? run(&probe) : result;
+        finding.location = i;
+        finding.cpu_access = probe.cpu_access;
+        lacked_ram |= finding.result == PROBE_NO_RAM;
     }
+    if (lacked_ram && finding.result < PROBE_WORKS)
+        finding.result = PROBE_NO_RAM;
+    return finding;
+}
+
+static void begin(const struct card *card)
+{
+    union finding *finding = &tests[card->device].finding;
+
+    if (!may_spill())
+        return;
+    finding->word = ledger_selftest(card->ledger);
+    if (!is_conclusive(*finding)) {
+        running = true;
+        *finding = find_host_vmm(card, helper_run);
+        running = false;
+    }
+    if (is_conclusive(*finding))
+        ledger_note_selftest(card->ledger, finding->word);
 }
 
 void selftest_begin(struct card *card)
 {
-    if (!card->test_begun && may_spill())
-        try_vmm(card, trial_in_helper);
-    card->test_begun = true;
+    assert_no_locks();
+    lock_take(&lock);
+    if (!tests[card->device].begun ||
+        (!tests[card->device].finished && tests[card->device].finding.result == PROBE_NO_CONTEXT))
+        begin(card);
+    tests[card->device].begun = true;
+    lock_drop(&lock);
 }
 
-static void find_spillway(struct card *card)
+bool selftest_is_running(void)
 {
-    struct visit visit;
-    bool entered = contexts_enter(card->device, &visit);
+    return running;
+}
+
+/* Without the helper, whatever could crash the job or wait for its work is left out. */
+static enum probe_result probe_here(const struct probe *probe)
+{
+    char nodes[64];
+    struct probe careful = *probe;
+
+    if (read_text(nodes, sizeof nodes, "/sys/devices/system/node/online") > 0 &&
+        strpbrk(nodes, ",-"))
+        return PROBE_FAILS;
+    careful.with_kernel = streams_look_idle();
+    return probe_host_vmm(&careful, NULL);
+}
+
+/* Freeing pinned memory waits for the GPU, so while that is busy it is taken on trust. It is the
+ * last way to spill, so one failure does not rule it out. */
+static bool pinned_memory_works(void)
+{
+    if (!streams_look_idle() || probe_pinned())
+        return true;
+    return probe_pinned();
+}
+
+static enum host_backing choose_backing(const struct card *card, union finding *finding)
+{
+    struct context_scope scope = {0};
+
+    if (contexts_current_device() != card->device && !contexts_enter_card(card->device, &scope))
+        scope = (struct context_scope){0};
+
     unsigned mode = capture_relax();
-
-    if (card->vmm_verdict == VERDICT_UNKNOWN)
-        try_vmm(card, trial_here);
-    /* Freeing pinned memory waits for the GPU, which a capture forbids. */
-    if (card->vmm_verdict != VERDICT_FAILS)
-        card->spillway = SPILLWAY_VMM;
-    else if (capture_any() || DRIVER_INSIST(trial_of_pinned()) == CUDA_SUCCESS)
-        card->spillway = SPILLWAY_PINNED;
-    card->can_migrate = heap_settings.policy == POLICY_AUTO &&
-                        card->vmm_verdict == VERDICT_REMAPS && cu.cuCtxRecordEvent &&
-                        cu.cuFuncGetParamInfo;
+    enum host_backing backing = HOST_VMM;
+    if (finding->result < PROBE_NO_RAM)
+        *finding = find_host_vmm(card, probe_here);
+    if (finding->result < PROBE_WORKS)
+        backing = pinned_memory_works() ? HOST_PINNED : HOST_NONE;
     capture_restore(mode);
-    if (entered)
-        contexts_leave(&visit);
+    contexts_leave(&scope);
+    return backing;
 }
 
-/* Notes what the user is told if it comes to matter, and returns the policy that is left. */
-static enum policy step_down(struct card *card)
+/* What the user is told if it comes to matter, or null. */
+static const char *limitation_of(const struct card *card, enum probe_result result)
 {
-    if (card->spillway == SPILLWAY_NONE) {
-        card->limitation = "this driver failed the test of spilling; `overspill doctor` says more.";
+    if (card->host_backing == HOST_NONE)
+        return "this driver failed the test of spilling; `overspill doctor` says more.";
+    if (heap_settings.policy < POLICY_AUTO || card->can_migrate)
+        return NULL;
+    if (!cu.cuCtxRecordEvent)
+        return "this driver cannot move memory, so what spills stays in RAM; driver 555 or newer "
+               "is faster.";
+    if (result == PROBE_NO_RAM)
+        return "free RAM is too fragmented for the kind of memory that can move, so what spills "
+               "stays in RAM. Before the next run, try: echo 1 | sudo tee "
+               "/proc/sys/vm/compact_memory";
+    return "this driver failed the test of moving memory, so what spills stays in RAM; "
+           "`overspill doctor` says more.";
+}
+
+static void fill_in(struct card *card, enum host_backing backing, union finding finding)
+{
+    CUmemLocation locations[LOCATIONS];
+
+    host_locations(card, locations);
+    card->host_backing = backing;
+    card->host = locations[finding.location];
+    card->cpu_access = backing == HOST_VMM && finding.cpu_access;
+    card->can_remap = finding.result >= PROBE_REMAPS;
+    card->can_migrate = heap_settings.policy >= POLICY_AUTO && card->can_remap &&
+                        cu.cuCtxRecordEvent && cu.cuFuncGetParamInfo;
+    if (finding.result == PROBE_REMAPS_WITHOUT_RDMA)
+        card->prop.allocFlags.gpuDirectRDMACapable = 0;
+    card->limitation = limitation_of(card, finding.result);
+    room_measure_context(card);
+}
+
+static enum policy policy_in_effect(const struct card *card)
+{
+    if (card->host_backing == HOST_NONE)
         return POLICY_OFF;
-    }
-    if (heap_settings.policy != POLICY_AUTO || card->can_migrate)
-        return heap_settings.policy;
-    card->limitation =
-        cu.cuCtxRecordEvent
-            ? "this driver failed the test of moving memory, so what spills stays in RAM; "
-              "`overspill doctor` says more."
-            : "this driver cannot move memory, so what spills stays in RAM; "
-              "driver 555 or newer is faster.";
-    return POLICY_STAGE;
+    return card->can_migrate ? heap_settings.policy : smaller(heap_settings.policy, POLICY_STAGE);
 }
 
-void selftest_run(struct card *card)
+void selftest_finish(struct card *card)
 {
-    if (card->tested)
-        return;
-    card->tested = true;
-    selftest_begin(card);
-    if (may_spill())
-        find_spillway(card);
-    ledger_note_policy(card->ledger, may_spill() ? step_down(card) : POLICY_OFF);
+    assert_no_locks();
+    lock_take(&lock);
+    if (!tests[card->device].finished) {
+        union finding *finding = &tests[card->device].finding;
+        if (!tests[card->device].begun)
+            begin(card);
+        enum host_backing backing = may_spill() ? choose_backing(card, finding) : HOST_NONE;
+
+        heap_lock();
+        if (may_spill())
+            fill_in(card, backing, *finding);
+        card->tested = true;
+        ledger_note_policy(card->ledger, policy_in_effect(card));
+        heap_unlock();
+    }
+    tests[card->device].begun = tests[card->device].finished = true;
+    lock_drop(&lock);
 }

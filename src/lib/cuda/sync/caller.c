@@ -58,6 +58,7 @@ enum caller caller_identify(void)
     if (!caller_has_library(pytorch) && !caller_has_library(nccl))
         return CALLER_OTHER;
 
+    /* Any address inside this library serves to find its name; a string constant has one. */
     const char *own = caller_file_of(pytorch);
     int count = backtrace(frames, FRAMES);
     bool seen_own = false;

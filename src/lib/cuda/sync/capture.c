@@ -1,10 +1,15 @@
 #include "lib/cuda/sync/capture.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 
-#include "lib/cuda/store/internal.h"
+#include "base/deadline.h"
+#include "base/lock.h"
+#include "base/system.h"
 #include "lib/cuda/sync/contexts.h"
+
+/* How long a thread may take from capture_begin_wait into the driver, even on a loaded machine. */
+enum { ARRIVAL_MS = 500 };
+#define MODE_UNCHANGED UINT32_MAX
 
 struct capture {
     LIST_ENTRY(capture) link;
@@ -13,10 +18,12 @@ struct capture {
     pthread_t thread; /* tells the per-thread streams apart, which share one handle */
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct lock lock = LOCK_WITH_RANK(RANK_CAPTURES);
 static LIST_HEAD(, capture) captures;
 static atomic_uint count;
 static atomic_bool ever;
+static atomic_uint waits;
+static struct deadline last_wait_arrives;
 
 bool capture_any(void)
 {
@@ -37,36 +44,86 @@ bool capture_includes(CUstream stream)
                              status != CU_STREAM_CAPTURE_STATUS_NONE);
 }
 
-void capture_began(CUstream stream)
+bool capture_by_this_thread(void)
+{
+    struct capture *capture;
+    bool found = false;
+
+    lock_take(&lock);
+    LIST_FOREACH (capture, &captures, link)
+        found |= pthread_equal(capture->thread, pthread_self());
+    lock_drop(&lock);
+    return found;
+}
+
+struct capture *capture_announce(CUstream stream)
 {
     struct capture *capture = allocate(sizeof *capture);
 
     capture->stream = stream;
     capture->thread = pthread_self();
     capture->context = contexts_of_stream(stream);
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     LIST_INSERT_HEAD(&captures, capture, link);
     count++;
     ever = true;
-    pthread_mutex_unlock(&lock);
+    struct deadline until = last_wait_arrives;
+    lock_drop(&lock);
+
+    while (waits && deadline_pause(until))
+        continue;
+    return capture;
+}
+
+struct capture *capture_detach(CUstream stream)
+{
+    static char no_stream;
+    struct capture *capture;
+
+    lock_take(&lock);
+    LIST_FOREACH (capture, &captures, link)
+        if (capture->stream == stream)
+            break;
+    if (capture)
+        capture->stream = (CUstream)&no_stream;
+    lock_drop(&lock);
+    return capture;
+}
+
+static void remove_capture(struct capture *capture)
+{
+    LIST_REMOVE(capture, link);
+    free(capture);
+    count--;
+}
+
+void capture_abandon(struct capture *abandoned)
+{
+    struct capture *capture;
+
+    /* It may have gone with its context already. */
+    lock_take(&lock);
+    LIST_FOREACH (capture, &captures, link)
+        if (capture == abandoned)
+            break;
+    if (capture)
+        remove_capture(capture);
+    lock_drop(&lock);
 }
 
 /* Forgets the captures of a stream, or else of a context. */
 static void forget(CUstream stream, CUcontext context)
 {
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     for (struct capture *next, *capture = LIST_FIRST(&captures); capture; capture = next) {
         next = LIST_NEXT(capture, link);
         bool same_stream =
             capture->stream == stream &&
             (stream != CU_STREAM_PER_THREAD || pthread_equal(capture->thread, pthread_self()));
-        if (context ? capture->context == context : same_stream) {
-            LIST_REMOVE(capture, link);
-            free(capture);
-            count--;
-        }
+        if (context ? capture->context == context : same_stream)
+            remove_capture(capture);
     }
-    pthread_mutex_unlock(&lock);
+    lock_drop(&lock);
 }
 
 void capture_ended(CUstream stream)
@@ -79,15 +136,44 @@ void capture_context_ended(CUcontext context)
     forget(NULL, context);
 }
 
+bool capture_lock_out(void)
+{
+    lock_take(&lock);
+    if (!count)
+        return true;
+    lock_drop(&lock);
+    return false;
+}
+
+void capture_let_in(void)
+{
+    lock_drop(&lock);
+}
+
+bool capture_begin_wait(void)
+{
+    if (!capture_lock_out())
+        return false;
+    waits++;
+    last_wait_arrives = deadline_in_ms(ARRIVAL_MS);
+    capture_let_in();
+    return true;
+}
+
+void capture_end_wait(void)
+{
+    waits--;
+}
+
 unsigned capture_relax(void)
 {
     unsigned mode = CU_STREAM_CAPTURE_MODE_RELAXED;
 
-    (void)DRIVER_INSIST(cu.cuThreadExchangeStreamCaptureMode(&mode));
-    return mode;
+    return cu.cuThreadExchangeStreamCaptureMode(&mode) == CUDA_SUCCESS ? mode : MODE_UNCHANGED;
 }
 
 void capture_restore(unsigned mode)
 {
-    (void)DRIVER_INSIST(cu.cuThreadExchangeStreamCaptureMode(&mode));
+    if (mode != MODE_UNCHANGED)
+        (void)DRIVER_UNDO(cu.cuThreadExchangeStreamCaptureMode(&(unsigned){mode}));
 }

@@ -1,212 +1,282 @@
 #include "lib/cuda/sync/contexts.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 
-#include "lib/cuda/alloc/deferred.h"
-#include "lib/cuda/move/heat.h"
-#include "lib/cuda/store/internal.h"
-#include "lib/cuda/sync/capture.h"
-
-struct created {
-    LIST_ENTRY(created) link;
-    CUcontext context;
-};
+#include "base/lock.h"
+#include "base/system.h"
 
 static struct {
     pthread_rwlock_t lock;
-    LIST_HEAD(, created) created;
+    struct context primary; /* its handle is null until we have seen it alive */
+    LIST_HEAD(, context) created;
 } cards[MAX_CARDS] = {
     [0 ... MAX_CARDS - 1] = {.lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP}};
+
+static _Atomic uint64_t last_life;
 
 int contexts_device_count(void)
 {
     static atomic_int known;
     int count = known;
 
-    if (!count && DRIVER_INSIST(cu.cuDeviceGetCount(&count)) == CUDA_SUCCESS)
+    if (!count && cu.cuDeviceGetCount(&count) == CUDA_SUCCESS)
         known = count = count < MAX_CARDS ? count : MAX_CARDS;
     return count;
 }
 
 card_set contexts_all_devices(void)
 {
-    return (card_set)((UINT64_C(1) << contexts_device_count()) - 1);
+    int count = contexts_device_count();
+
+    /* If the driver does not say, leaving a card out would be worse than asking after too many. */
+    return count ? (card_set)((UINT64_C(1) << count) - 1) : ~(card_set)0;
 }
 
-card_set contexts_lock_use(card_set devices)
+void contexts_lock(CUdevice device)
 {
-    for (card_set rest = devices; rest; rest &= rest - 1)
-        pthread_rwlock_rdlock(&cards[__builtin_ctz(rest)].lock);
-    return devices;
-}
-
-card_set contexts_lock_changes(CUdevice device)
-{
+    lock_note_taking(RANK_CONTEXTS);
     if (card_bit(device))
         pthread_rwlock_wrlock(&cards[device].lock);
-    return card_bit(device);
 }
 
-void contexts_unlock(card_set locked)
+void contexts_unlock(CUdevice device)
 {
-    for (; locked; locked &= locked - 1)
-        pthread_rwlock_unlock(&cards[__builtin_ctz(locked)].lock);
+    if (card_bit(device))
+        pthread_rwlock_unlock(&cards[device].lock);
+    lock_note_dropped(RANK_CONTEXTS);
 }
 
-void contexts_created(CUcontext context, CUdevice device)
+bool contexts_hold(CUdevice device)
 {
+    return card_bit(device) && pthread_rwlock_tryrdlock(&cards[device].lock) == 0;
+}
+
+void contexts_unhold(CUdevice device)
+{
+    pthread_rwlock_unlock(&cards[device].lock);
+}
+
+/* Several threads may learn of the same primary context at once. */
+static void note_primary(CUcontext handle, CUdevice device)
+{
+    struct context *primary = &cards[device].primary;
+    uint64_t none = 0;
+
+    if (atomic_compare_exchange_strong(&primary->life, &none, ++last_life)) {
+        primary->device = device;
+        primary->handle = handle;
+    }
+    while (!primary->handle)
+        continue;
+}
+
+CUresult contexts_retain_primary(CUcontext *out, CUdevice device)
+{
+    if (!card_bit(device))
+        return cu.cuDevicePrimaryCtxRetain(out, device);
+
+    assert_no_locks();
+    pthread_rwlock_rdlock(&cards[device].lock);
+    CUresult rc = cu.cuDevicePrimaryCtxRetain(out, device);
+    if (rc == CUDA_SUCCESS)
+        note_primary(*out, device);
+    pthread_rwlock_unlock(&cards[device].lock);
+    return rc;
+}
+
+void contexts_created(CUcontext handle, CUdevice device)
+{
+    assert(lock_is_held(RANK_CONTEXTS));
     if (!card_bit(device))
         return;
 
-    struct created *entry = allocate(sizeof *entry);
-    entry->context = context;
-    LIST_INSERT_HEAD(&cards[device].created, entry, link);
+    struct context *context = allocate(sizeof *context);
+    context->handle = handle;
+    context->device = device;
+    context->life = ++last_life;
+    LIST_INSERT_HEAD(&cards[device].created, context, link);
 }
 
-void contexts_ended(CUcontext context, CUdevice device)
+void contexts_ended(CUcontext handle, CUdevice device)
 {
-    struct created *entry = card_bit(device) ? LIST_FIRST(&cards[device].created) : NULL;
+    struct context *context;
 
-    for (; entry; entry = LIST_NEXT(entry, link)) {
-        if (entry->context == context) {
-            LIST_REMOVE(entry, link);
-            free(entry);
-            break;
+    assert(lock_is_held(RANK_CONTEXTS));
+    if (!card_bit(device))
+        return;
+    if (cards[device].primary.handle == handle)
+        cards[device].primary = (struct context){0};
+    LIST_FOREACH (context, &cards[device].created, link) {
+        if (context->handle == handle) {
+            LIST_REMOVE(context, link);
+            free(context);
+            return;
         }
     }
-    capture_context_ended(context);
-    heat_code_unloaded();
+}
 
-    unsigned mode = capture_relax();
-    heap_lock();
-    freed_sweep(context);
-    allocation_sweep(context);
-    heap_unlock();
-    capture_restore(mode);
+struct context *contexts_find(CUdevice device, uint64_t life)
+{
+    struct context *context = LIST_FIRST(&cards[device].created);
+
+    if (cards[device].primary.life == life)
+        return &cards[device].primary;
+    while (context && context->life != life)
+        context = LIST_NEXT(context, link);
+    return context;
+}
+
+/* Leaves *out null if the primary context is not active. The driver is asked because the CUDA
+ * runtime can obtain it by a route that we do not see. Then retaining it is the only way to learn
+ * its handle; our caller's hold keeps the program from releasing it meanwhile. */
+static CUresult find_primary(CUdevice device, struct context **out)
+{
+    unsigned flags;
+    int active = 0;
+    CUcontext handle;
+    CUresult rc = cu.cuDevicePrimaryCtxGetState(device, &flags, &active);
+
+    if (rc == CUDA_SUCCESS && active && !cards[device].primary.handle) {
+        rc = cu.cuDevicePrimaryCtxRetain(&handle, device);
+        if (rc == CUDA_SUCCESS) {
+            note_primary(handle, device);
+            (void)cu.cuDevicePrimaryCtxRelease_v2(device);
+        }
+    }
+    *out = rc == CUDA_SUCCESS && active ? &cards[device].primary : NULL;
+    return rc;
+}
+
+CUcontext contexts_active_primary(CUdevice device)
+{
+    struct context *primary;
+
+    if (!card_bit(device))
+        return NULL;
+    if (find_primary(device, &primary) != CUDA_SUCCESS)
+        return cards[device].primary.handle;
+    return primary ? primary->handle : NULL;
+}
+
+CUcontext contexts_current(void)
+{
+    CUcontext handle;
+
+    return cu.cuCtxGetCurrent(&handle) == CUDA_SUCCESS ? handle : NULL;
 }
 
 CUdevice contexts_current_device(void)
 {
     CUdevice device;
 
-    return DRIVER_INSIST(cu.cuCtxGetDevice(&device)) == CUDA_SUCCESS ? device : -1;
-}
-
-CUresult contexts_enter_this(CUcontext context, struct visit *visit)
-{
-    CUcontext current = NULL;
-    CUresult rc = CUDA_SUCCESS;
-
-    (void)cu.cuCtxGetCurrent(&current);
-    if (current != context)
-        rc = cu.cuCtxPushCurrent_v2(context);
-    *visit = (struct visit){.retained = -1, .pushed = current != context && rc == CUDA_SUCCESS};
-    return rc;
-}
-
-void contexts_leave(const struct visit *visit)
-{
-    CUcontext popped;
-
-    if (visit->pushed)
-        (void)DRIVER_INSIST(cu.cuCtxPopCurrent_v2(&popped));
-    if (visit->retained >= 0)
-        (void)DRIVER_INSIST(cu.cuDevicePrimaryCtxRelease_v2(visit->retained));
-}
-
-/* Leaves *context null if the primary is not active: retaining would create it. The driver is asked
- * because the CUDA runtime can obtain a primary context by a route that we do not see. */
-static CUresult enter_primary(CUdevice device, CUcontext *context, struct visit *visit)
-{
-    unsigned flags;
-    int active = 0;
-    CUresult rc = DRIVER_INSIST(cu.cuDevicePrimaryCtxGetState(device, &flags, &active));
-
-    *context = NULL;
-    if (rc != CUDA_SUCCESS || !active)
-        return rc;
-    rc = DRIVER_INSIST(cu.cuDevicePrimaryCtxRetain(context, device));
-    if (rc != CUDA_SUCCESS)
-        return rc;
-    rc = DRIVER_INSIST(contexts_enter_this(*context, visit));
-    visit->retained = device;
-    if (rc != CUDA_SUCCESS)
-        contexts_leave(visit);
-    return rc;
-}
-
-bool contexts_enter(CUdevice device, struct visit *visit)
-{
-    CUcontext primary;
-
-    *visit = (struct visit){.retained = -1};
-    return contexts_current_device() == device ||
-           (enter_primary(device, &primary, visit) == CUDA_SUCCESS && primary);
-}
-
-CUcontext contexts_active_primary(CUdevice device)
-{
-    CUcontext primary;
-    struct visit visit;
-
-    if (enter_primary(device, &primary, &visit) != CUDA_SUCCESS || !primary)
-        return NULL;
-    contexts_leave(&visit);
-    return primary;
-}
-
-CUdevice contexts_device_of(CUcontext context)
-{
-    struct visit visit;
-
-    if (DRIVER_INSIST(contexts_enter_this(context, &visit)) != CUDA_SUCCESS)
-        return -1;
-    CUdevice device = contexts_current_device();
-    contexts_leave(&visit);
-    return device;
+    return cu.cuCtxGetDevice(&device) == CUDA_SUCCESS ? device : -1;
 }
 
 CUcontext contexts_of_stream(CUstream stream)
 {
-    CUcontext context;
+    CUcontext handle;
 
-    return DRIVER_INSIST(cu.cuStreamGetCtx(stream, &context)) == CUDA_SUCCESS ? context : NULL;
+    return cu.cuStreamGetCtx(stream, &handle) == CUDA_SUCCESS ? handle : NULL;
 }
 
-CUresult contexts_each(card_set devices, CUresult (*act)(CUcontext, void *), void *argument)
+CUresult contexts_enter(CUcontext handle, struct context_scope *scope)
+{
+    *scope = (struct context_scope){.pushed = contexts_current() != handle};
+    return scope->pushed ? cu.cuCtxPushCurrent_v2(handle) : CUDA_SUCCESS;
+}
+
+bool contexts_enter_card(CUdevice device, struct context_scope *scope)
+{
+    struct context *context;
+
+    if (!contexts_hold(device))
+        return false;
+    (void)find_primary(device, &context);
+    if (!context)
+        context = LIST_FIRST(&cards[device].created);
+    if (!context || contexts_enter(context->handle, scope) != CUDA_SUCCESS) {
+        contexts_unhold(device);
+        return false;
+    }
+    scope->held = true;
+    scope->context = context;
+    return true;
+}
+
+void contexts_leave(const struct context_scope *scope)
+{
+    CUcontext popped;
+
+    if (scope->pushed)
+        (void)cu.cuCtxPopCurrent_v2(&popped);
+    if (scope->held)
+        contexts_unhold(scope->context->device);
+}
+
+CUdevice contexts_device_of(CUcontext handle)
+{
+    struct context_scope scope;
+
+    if (!handle || contexts_enter(handle, &scope) != CUDA_SUCCESS)
+        return -1;
+    CUdevice device = contexts_current_device();
+    contexts_leave(&scope);
+    return device;
+}
+
+static CUresult act_in(struct context *context, CUresult (*act)(struct context *, void *),
+                       void *argument)
+{
+    struct context_scope scope;
+    CUresult rc = contexts_enter(context->handle, &scope);
+
+    if (rc == CUDA_SUCCESS) {
+        rc = act(context, argument);
+        contexts_leave(&scope);
+    }
+    return rc;
+}
+
+CUresult contexts_each(card_set devices, CUresult (*act)(struct context *, void *), void *argument)
 {
     CUresult rc = CUDA_SUCCESS;
 
     for (; devices && rc == CUDA_SUCCESS; devices &= devices - 1) {
         CUdevice device = __builtin_ctz(devices);
-        CUcontext primary;
-        struct visit visit;
+        struct context *context;
 
-        rc = enter_primary(device, &primary, &visit);
-        if (rc == CUDA_SUCCESS && primary) {
-            rc = act(primary, argument);
-            contexts_leave(&visit);
-        }
-        for (struct created *entry = LIST_FIRST(&cards[device].created);
-             entry && rc == CUDA_SUCCESS; entry = LIST_NEXT(entry, link)) {
-            rc = contexts_enter_this(entry->context, &visit);
-            if (rc == CUDA_SUCCESS)
-                rc = act(entry->context, argument);
-            contexts_leave(&visit);
-        }
+        if (!contexts_hold(device))
+            return CUDA_ERROR_NOT_READY;
+        rc = find_primary(device, &context);
+        if (context)
+            rc = act_in(context, act, argument);
+        for (context = LIST_FIRST(&cards[device].created); context && rc == CUDA_SUCCESS;
+             context = LIST_NEXT(context, link))
+            rc = act_in(context, act, argument);
+        contexts_unhold(device);
     }
     return rc;
 }
 
-static CUresult synchronize(CUcontext context, void *unused)
+/* Of two threads that make the same spare at once, one destroys its own again. */
+static CUresult make_spares(struct context *context, void *unused)
 {
-    (void)context;
+    CUevent event, no_event = NULL;
+    CUstream stream, no_stream = NULL;
+
     (void)unused;
-    return cu.cuCtxSynchronize();
+    if (!context->spare_event &&
+        cu.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING) == CUDA_SUCCESS &&
+        !atomic_compare_exchange_strong(&context->spare_event, &no_event, event))
+        (void)DRIVER_UNDO(cu.cuEventDestroy_v2(event));
+    if (!context->spare_stream &&
+        cu.cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING) == CUDA_SUCCESS &&
+        !atomic_compare_exchange_strong(&context->spare_stream, &no_stream, stream))
+        (void)DRIVER_UNDO(cu.cuStreamDestroy_v2(stream));
+    return CUDA_SUCCESS;
 }
 
-CUresult contexts_wait(card_set devices)
+void contexts_prepare(CUdevice device)
 {
-    return contexts_each(devices, synchronize, NULL);
+    (void)contexts_each(card_bit(device), make_spares, NULL);
 }

@@ -1,13 +1,17 @@
 /* contexts.h: the contexts of this process.
  *
- * A card's contexts lock keeps two things from happening while we wait for it: the start of a
- * capture, which the wait would spoil, and the end of a context. Each card has its own, since work
- * on one may be waiting for a thread that drives another. The locks do not nest. */
-#ifndef OVERSPILL_CONTEXTS_H
-#define OVERSPILL_CONTEXTS_H
+ * The program may end a context on one thread while we use it on another. So a hook that may end
+ * one locks its card, and we hold the card for as long as we use a context that is not the calling
+ * thread's own. A hold never waits: it fails while the card is locked. Nor does anything wait for
+ * the GPU under a hold, except a move and an old driver's cuCtxSynchronize. */
+#ifndef OVERSPILL_CUDA_SYNC_CONTEXTS_H
+#define OVERSPILL_CUDA_SYNC_CONTEXTS_H
 
+#include <stdatomic.h>
+#include <sys/queue.h>
+
+#include "job/terms/terms.h"
 #include "lib/cuda/driver/driver.h"
-#include "lib/process/ledger.h"
 
 enum { MAX_CARDS = LEDGER_CARDS };
 
@@ -19,35 +23,57 @@ static inline card_set card_bit(CUdevice device)
     return device >= 0 && device < MAX_CARDS ? (card_set)1 << device : 0;
 }
 
-/* Both return what to give to contexts_unlock. */
-card_set contexts_lock_use(card_set devices);    /* shared */
-card_set contexts_lock_changes(CUdevice device); /* exclusive */
-void contexts_unlock(card_set locked);
+struct context {
+    LIST_ENTRY(context) link;
+    _Atomic(CUcontext) handle;
+    CUdevice device;
+    _Atomic uint64_t life; /* unique; a primary context keeps its handle through a reset */
+    /* Made in advance by contexts_prepare, since a move starts just when VRAM has run out. */
+    _Atomic(CUevent) spare_event;
+    _Atomic(CUstream) spare_stream;
+};
 
-/* Under contexts_lock_changes. Primary contexts need no registering. */
-void contexts_created(CUcontext context, CUdevice device);
-void contexts_ended(CUcontext context, CUdevice device);
+/* For the hooks. A lock on a device that does not exist is no lock. */
+void contexts_lock(CUdevice device);
+void contexts_unlock(CUdevice device);
+void contexts_created(CUcontext handle, CUdevice device); /* both under the lock */
+void contexts_ended(CUcontext handle, CUdevice device);
+/* Retains the primary context for the program. It waits while the card is locked, so that a new
+ * life of the context cannot start before what the old one owned has been swept. */
+CUresult contexts_retain_primary(CUcontext *out, CUdevice device);
 
-/* Under either lock: makes each live context of the cards in `devices` current in
- * turn, and calls `act`. Stops at the first error. */
-CUresult contexts_each(card_set devices, CUresult (*act)(CUcontext, void *), void *argument);
-CUresult contexts_wait(card_set devices);
+bool contexts_hold(CUdevice device);
+void contexts_unhold(CUdevice device);
 
-/* The rest need no lock. -1 or null where there is none. */
-int contexts_device_count(void);
-card_set contexts_all_devices(void);
-CUcontext contexts_of_stream(CUstream stream);
-CUdevice contexts_current_device(void);
-CUdevice contexts_device_of(CUcontext context);
+/* Under a hold or the lock; null if there is none. */
+struct context *contexts_find(CUdevice device, uint64_t life);
 CUcontext contexts_active_primary(CUdevice device);
 
-/* Makes a context of `device` current, if one is already or its primary is active. */
-struct visit {
-    CUdevice retained; /* -1 if none */
+/* Makes each live context of the cards in `devices` current in turn, under a hold, and calls `act`.
+ * Stops at the first error. CUDA_ERROR_NOT_READY if a card is locked. */
+CUresult contexts_each(card_set devices, CUresult (*act)(struct context *, void *), void *argument);
+
+/* Gives the card's contexts their spare event and stream, where they lack them. */
+void contexts_prepare(CUdevice device);
+
+/* -1 or null where there is none. */
+int contexts_device_count(void);
+card_set contexts_all_devices(void);
+CUcontext contexts_current(void);
+CUcontext contexts_of_stream(CUstream stream);
+CUdevice contexts_current_device(void);
+CUdevice contexts_device_of(CUcontext handle);
+
+/* A stretch of code during which some context is current. Leave it only if entering succeeded. */
+struct context_scope {
     bool pushed;
+    bool held; /* then `context` is the one that is current */
+    struct context *context;
 };
-bool contexts_enter(CUdevice device, struct visit *visit);
-CUresult contexts_enter_this(CUcontext context, struct visit *visit);
-void contexts_leave(const struct visit *visit);
+/* A context that the program has named, and so must keep alive. */
+CUresult contexts_enter(CUcontext handle, struct context_scope *scope);
+/* Any live context of the card, under a hold. */
+bool contexts_enter_card(CUdevice device, struct context_scope *scope);
+void contexts_leave(const struct context_scope *scope);
 
 #endif

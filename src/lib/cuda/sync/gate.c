@@ -1,44 +1,61 @@
 #include "lib/cuda/sync/gate.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
-#include <time.h>
+
+#include "base/lock.h"
 
 #define CLOSED (1U << 31)
 
 /* The number of threads inside, and the CLOSED bit. */
 static atomic_uint state;
 /* Held for as long as the gate is closed; waiting threads sleep on it. */
-static pthread_mutex_t closer = PTHREAD_MUTEX_INITIALIZER;
+static struct lock closer = LOCK_WITH_RANK(RANK_GATE);
+static atomic_bool used;
+static const char *_Atomic bypassed_by;
 static _Thread_local unsigned depth;
+
+/* Loading first keeps threads that launch at once from passing a cache line back and forth. */
+void gate_note_use(void)
+{
+    if (!atomic_load_explicit(&used, memory_order_relaxed))
+        atomic_store_explicit(&used, true, memory_order_relaxed);
+}
 
 void gate_enter(void)
 {
     if (depth++)
         return;
+    assert(!lock_any_held_from(RANK_GATE));
+    gate_note_use();
     while (atomic_fetch_add_explicit(&state, 1, memory_order_acquire) & CLOSED) {
         state--;
-        pthread_mutex_lock(&closer);
-        pthread_mutex_unlock(&closer);
+        lock_take(&closer);
+        lock_drop(&closer);
     }
 }
 
 void gate_leave(void)
 {
+    assert(depth > 0);
     if (--depth == 0)
         atomic_fetch_sub_explicit(&state, 1, memory_order_release);
 }
 
-bool gate_close(uint64_t deadline)
+bool gate_is_entered(void)
+{
+    return depth > 0;
+}
+
+bool gate_close(struct deadline until)
 {
     /* A thread that is inside has submitted nothing while it is here, so it steps out: two such
      * threads would otherwise wait for each other. */
     if (depth)
         state--;
-    pthread_mutex_lock(&closer);
+    lock_take(&closer);
     state |= CLOSED;
     while (state != CLOSED) {
-        if (!gate_pause(deadline)) {
+        if (!deadline_pause(until)) {
             gate_open();
             return false;
         }
@@ -51,19 +68,24 @@ void gate_open(void)
     if (depth)
         state++;
     state &= ~CLOSED;
-    pthread_mutex_unlock(&closer);
+    lock_drop(&closer);
 }
 
-uint64_t gate_now(void)
+void gate_note_bypass(const char *cause)
 {
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    if (bypassed_by)
+        return;
+    gate_enter();
+    bypassed_by = cause;
+    gate_leave();
 }
 
-bool gate_pause(uint64_t deadline)
+const char *gate_bypassed_by(void)
 {
-    nanosleep(&(struct timespec){.tv_nsec = 20000}, NULL);
-    return gate_now() < deadline;
+    return bypassed_by;
+}
+
+bool gate_was_used(void)
+{
+    return atomic_exchange_explicit(&used, false, memory_order_relaxed);
 }

@@ -3,7 +3,7 @@
 #include <string.h>
 
 /* The bits of a float that is not negative sort as the float does. */
-static uint8_t digit(const struct policy_rank *rank, int shift)
+static uint8_t digit(const struct placement_rank *rank, int shift)
 {
     uint32_t bits;
 
@@ -11,8 +11,8 @@ static uint8_t digit(const struct policy_rank *rank, int shift)
     return (uint8_t)(bits >> shift);
 }
 
-static void sort_by_digit(const struct policy_rank *from, size_t count, int shift,
-                          struct policy_rank *to)
+static void sort_by_digit(const struct placement_rank *from, size_t count, int shift,
+                          struct placement_rank *to)
 {
     size_t next[UINT8_MAX + 2] = {0};
 
@@ -24,7 +24,7 @@ static void sort_by_digit(const struct policy_rank *from, size_t count, int shif
         to[next[digit(&from[i], shift)]++] = from[i];
 }
 
-void policy_rank_sort(struct policy_rank *ranks, size_t count, struct policy_rank *scratch)
+void placement_rank_sort(struct placement_rank *ranks, size_t count, struct placement_rank *scratch)
 {
     enum { EXPONENT = 23, FRACTION = EXPONENT - 8 };
 

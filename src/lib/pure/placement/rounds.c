@@ -1,48 +1,49 @@
 /* rounds.c: counts traffic, and cuts it into rounds. */
 #include "lib/pure/placement/rounds.h"
 
-void policy_touch(struct policy_state *policy, const struct policy_chunk *chunk, uint64_t bytes)
+void placement_touch(struct placement_state *state, const struct placement_chunk *chunk,
+                     uint64_t bytes)
 {
-    struct policy_heat *heat = chunk->heat;
+    struct placement_heat *heat = chunk->heat;
 
-    policy->work += bytes;
+    state->work += bytes;
     if (chunk->spilled)
-        policy->link_work += bytes;
-    if (policy->plans && heat->plan == policy->plans)
-        policy->saved += chunk->spilled ? -(double)bytes : (double)bytes;
+        state->link_work += bytes;
+    if (state->plans && heat->plan == state->plans)
+        state->saved += chunk->spilled ? -(double)bytes : (double)bytes;
 
     if (!heat->traffic && bytes) {
-        policy->reached += chunk->size;
+        state->reached += chunk->size;
         /* Random access finds stragglers for ever; they do not keep the round open. */
-        if (policy->reached > policy->explored + policy->explored / 16) {
-            policy->explored = policy->reached;
-            policy->explored_at = policy->work;
+        if (state->reached > state->explored + state->explored / 16) {
+            state->explored = state->reached;
+            state->explored_at = state->work;
         }
     }
     heat->traffic += bytes;
 }
 
-void policy_born(struct policy_state *policy, const struct policy_chunk *chunk)
+void placement_born(struct placement_state *state, const struct placement_chunk *chunk)
 {
-    struct policy_churn *churn = &policy->churn[chunk->spilled];
+    struct placement_churn *churn = &state->churn[chunk->spilled];
 
-    policy->live += chunk->size;
+    state->live += chunk->size;
     churn->vacant -= chunk->size < churn->vacant ? chunk->size : churn->vacant;
     if (churn->least > churn->vacant)
         churn->least = churn->vacant;
 }
 
-void policy_freed(struct policy_state *policy, const struct policy_chunk *chunk)
+void placement_freed(struct placement_state *state, const struct placement_chunk *chunk)
 {
-    struct policy_churn *churn = &policy->churn[chunk->spilled];
-    const struct policy_heat *heat = chunk->heat;
+    struct placement_churn *churn = &state->churn[chunk->spilled];
+    const struct placement_heat *heat = chunk->heat;
 
-    policy->live -= chunk->size;
+    state->live -= chunk->size;
     /* Whatever takes its place is no discovery, or a job that allocates in every step would never
      * finish a round. */
     if (heat->traffic)
-        policy->reached -= chunk->size;
-    if (heat->age >= POLICY_YOUNG)
+        state->reached -= chunk->size;
+    if (heat->age >= PLACEMENT_YOUNG)
         return;
     churn->heat.traffic += heat->traffic + (uint64_t)(heat->totals[0] * (float)chunk->size);
     churn->vacant += chunk->size;
@@ -50,35 +51,39 @@ void policy_freed(struct policy_state *policy, const struct policy_chunk *chunk)
         churn->most = churn->vacant;
 }
 
-bool policy_due(const struct policy_state *policy, bool waiting)
+bool placement_due(const struct placement_state *state, bool waiting)
 {
-    uint64_t work = policy->work >> policy->patience;
+    uint64_t work = state->work >> state->slowdown;
 
-    /* A loop that turns back, as training does, finds nothing new for a while in mid-turn. */
-    if (policy->explored < policy->last_explored * 7 / 8 && (float)policy->work < policy->totals[0])
+    /* A loop that turns back, as training does, finds nothing new for a while in mid-turn. So a
+     * round that is still shorter than the last, and has reached clearly less, stays open. */
+    if (state->explored < state->last_explored * 7 / 8 && (float)state->work < state->totals[0])
         return false;
+    /* At a wait, a round may close once it has gone on for half as long again as it took to reach
+     * its last new memory, and has done more than a trickle of work. Elsewhere closing it stalls
+     * the GPU, so it takes four times as long, and sixteen passes over all memory. */
     if (waiting)
-        return work > policy->explored_at + policy->explored_at / 2 && work > policy->live / 8;
-    return work > 4 * policy->explored_at && work > 16 * policy->live;
+        return work > state->explored_at + state->explored_at / 2 && work > state->live / 8;
+    return work > 4 * state->explored_at && work > 16 * state->live;
 }
 
-static void push(float totals[POLICY_ROUNDS], float newest)
+static void push(float totals[PLACEMENT_ROUNDS], float newest)
 {
-    for (int i = POLICY_ROUNDS - 1; i > 0; i--)
+    for (int i = PLACEMENT_ROUNDS - 1; i > 0; i--)
         totals[i] = totals[i - 1] + newest;
     totals[0] = newest;
 }
 
-static void close_heat(struct policy_heat *heat, uint64_t size)
+static void close_heat(struct placement_heat *heat, uint64_t size)
 {
     push(heat->totals, (float)heat->traffic / (float)size);
     heat->traffic = 0;
-    if (heat->age < POLICY_ROUNDS)
+    if (heat->age < PLACEMENT_ROUNDS)
         heat->age++;
-    policy_starts_age(&heat->starts);
+    placement_starts_age(&heat->starts);
 }
 
-static void close_churn(struct policy_churn *churn)
+static void close_churn(struct placement_churn *churn)
 {
     /* Room that stayed vacant for a whole round is no longer being taken in turns. */
     churn->size = churn->most - churn->least;
@@ -87,18 +92,18 @@ static void close_churn(struct policy_churn *churn)
     if (churn->size)
         close_heat(&churn->heat, churn->size);
     else
-        churn->heat = (struct policy_heat){0};
+        churn->heat = (struct placement_heat){0};
 }
 
-void policy_close_round(struct policy_state *policy, const struct policy_chunk *chunks,
-                        size_t count)
+void placement_close_round(struct placement_state *state, const struct placement_chunk *chunks,
+                           size_t count)
 {
     for (size_t i = 0; i < count; i++)
         close_heat(chunks[i].heat, chunks[i].size);
-    close_churn(&policy->churn[false]);
-    close_churn(&policy->churn[true]);
-    push(policy->totals, (float)policy->work + 1); /* The planner divides by it. */
-    policy->work = policy->link_work = 0;
-    policy->last_explored = policy->explored;
-    policy->reached = policy->explored = policy->explored_at = 0;
+    close_churn(&state->churn[false]);
+    close_churn(&state->churn[true]);
+    push(state->totals, (float)state->work + 1); /* The planner divides by it. */
+    state->work = state->link_work = 0;
+    state->last_explored = state->explored;
+    state->reached = state->explored = state->explored_at = 0;
 }

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { SLOTS = POLICY_START_WORDS * 64 };
+enum { SLOTS = PLACEMENT_START_WORDS * 64 };
 
 /* Slots are a power of two wide, since a division would be the dearest step of a launch. */
 static int slot_shift(uint64_t size)
@@ -18,9 +18,9 @@ static uint64_t from_slot(uint64_t word, uint64_t slot)
     return UINT64_MAX << slot % 64;
 }
 
-static uint64_t next_start(const struct policy_starts *starts, uint64_t size, uint64_t slot)
+static uint64_t next_start(const struct placement_starts *starts, uint64_t size, uint64_t slot)
 {
-    for (uint64_t word = slot / 64; word < POLICY_START_WORDS; word++) {
+    for (uint64_t word = slot / 64; word < PLACEMENT_START_WORDS; word++) {
         uint64_t bits = starts->known[word] & from_slot(word, slot);
         if (bits)
             return (word * 64 + __builtin_ctzll(bits)) << slot_shift(size);
@@ -28,7 +28,7 @@ static uint64_t next_start(const struct policy_starts *starts, uint64_t size, ui
     return size;
 }
 
-void policy_starts_mark(struct policy_starts *starts, uint64_t size, uint64_t offset)
+void placement_starts_mark(struct placement_starts *starts, uint64_t size, uint64_t offset)
 {
     uint64_t slot = offset >> slot_shift(size);
 
@@ -36,31 +36,33 @@ void policy_starts_mark(struct policy_starts *starts, uint64_t size, uint64_t of
     starts->fresh[slot / 64] |= UINT64_C(1) << slot % 64;
 }
 
-uint64_t policy_starts_after(const struct policy_starts *starts, uint64_t size, uint64_t offset)
+uint64_t placement_starts_after(const struct placement_starts *starts, uint64_t size,
+                                uint64_t offset)
 {
     return next_start(starts, size, (offset >> slot_shift(size)) + 1);
 }
 
-uint64_t policy_starts_first(const struct policy_starts *starts, uint64_t size)
+uint64_t placement_starts_first(const struct placement_starts *starts, uint64_t size)
 {
     return next_start(starts, size, 0);
 }
 
-void policy_starts_clear(struct policy_starts *starts, uint64_t size, uint64_t from, uint64_t to)
+void placement_starts_clear(struct placement_starts *starts, uint64_t size, uint64_t from,
+                            uint64_t to)
 {
     int shift = slot_shift(size);
     /* A slot that is only partly covered may hold a neighbour's start. */
     uint64_t first = (from + (UINT64_C(1) << shift) - 1) >> shift;
     uint64_t end = to < size ? to >> shift : SLOTS;
 
-    for (uint64_t word = 0; word < POLICY_START_WORDS; word++) {
+    for (uint64_t word = 0; word < PLACEMENT_START_WORDS; word++) {
         uint64_t keep = ~from_slot(word, first) | from_slot(word, end);
         starts->known[word] &= keep;
         starts->fresh[word] &= keep;
     }
 }
 
-void policy_starts_age(struct policy_starts *starts)
+void placement_starts_age(struct placement_starts *starts)
 {
     memcpy(starts->known, starts->fresh, sizeof starts->known);
     memset(starts->fresh, 0, sizeof starts->fresh);

@@ -21,29 +21,32 @@ static float span(const float *totals, uint32_t rounds, int which)
     return which ? totals[2 * rounds - 1] - totals[rounds - 1] : totals[rounds - 1];
 }
 
-static float by_half(const struct policy_window *window, const struct policy_heat *heat, int which)
+static float by_half(const struct placement_window *window, const struct placement_heat *heat,
+                     int which)
 {
     return span(heat->totals, window->half, which) * window->scale[which];
 }
 
-static float by_round(const struct policy_window *window, const struct policy_heat *heat, int which)
+static float by_round(const struct placement_window *window, const struct placement_heat *heat,
+                      int which)
 {
     return span(heat->totals, 1, which) * window->latest[which];
 }
 
-struct policy_window policy_window(const struct policy_state *policy,
-                                   const struct policy_chunk *chunks, size_t count, uint32_t half)
+struct placement_window placement_window(const struct placement_state *state,
+                                         const struct placement_chunk *chunks, size_t count,
+                                         uint32_t half)
 {
-    struct policy_window window = {.half = half, .work = policy->totals[2 * half - 1]};
+    struct placement_window window = {.half = half, .work = state->totals[2 * half - 1]};
     float deviation = 0, used = 1;
 
     for (int which = 0; which < 2; which++) {
-        window.scale[which] = window.work / greater(span(policy->totals, half, which), 1);
-        window.latest[which] = window.work / greater(span(policy->totals, 1, which), 1);
+        window.scale[which] = window.work / greater(span(state->totals, half, which), 1);
+        window.latest[which] = window.work / greater(span(state->totals, 1, which), 1);
     }
     /* One chunk has too few rounds to show how much heat varies, but all of them together do. */
     for (size_t i = 0; i < count; i++) {
-        if (!policy_window_covers(&window, chunks[i].heat))
+        if (!placement_window_covers(&window, chunks[i].heat))
             continue;
         float a = by_half(&window, chunks[i].heat, 0), b = by_half(&window, chunks[i].heat, 1);
         if (a + b > 0) {
@@ -53,7 +56,8 @@ struct policy_window policy_window(const struct policy_state *policy,
     }
     deviation /= used;
     /* Any deviation at all shows that rounds are not whole turns of the loop. Then a few chunks
-     * get a visit more than the rest in both halves, which the mean does not show. */
+     * get a visit more than the rest in both halves, which the mean does not show. A deviation
+     * of a few percent is enough to assume it, and one visit matters less the longer the half. */
     float uneven = lesser(20 * deviation, 0.3F / (float)half);
     window.doubt = LEAST_DOUBT + DEVIATIONS * deviation + uneven;
     return window;
@@ -61,7 +65,8 @@ struct policy_window policy_window(const struct policy_state *policy,
 
 /* The last two rounds have a veto, or a long window would undo what a short one did about a change
  * of habits. */
-float policy_heat_at_least(const struct policy_window *window, const struct policy_heat *heat)
+float placement_heat_at_least(const struct placement_window *window,
+                              const struct placement_heat *heat)
 {
     float halves = lesser(by_half(window, heat, 0), by_half(window, heat, 1));
     float lately = greater(by_round(window, heat, 0), by_round(window, heat, 1));
@@ -69,7 +74,8 @@ float policy_heat_at_least(const struct policy_window *window, const struct poli
     return lesser(halves, lately) / window->doubt;
 }
 
-float policy_heat_at_most(const struct policy_window *window, const struct policy_heat *heat)
+float placement_heat_at_most(const struct placement_window *window,
+                             const struct placement_heat *heat)
 {
     float halves = greater(by_half(window, heat, 0), by_half(window, heat, 1));
     float lately = lesser(by_round(window, heat, 0), by_round(window, heat, 1));
@@ -77,7 +83,7 @@ float policy_heat_at_most(const struct policy_window *window, const struct polic
     return greater(halves, lately) * window->doubt;
 }
 
-float policy_heat_mean(const struct policy_heat *heat, uint32_t rounds)
+float placement_heat_mean(const struct placement_heat *heat, uint32_t rounds)
 {
     if (rounds > heat->age)
         rounds = heat->age;

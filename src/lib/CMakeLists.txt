@@ -1,0 +1,30 @@
+# What is loaded into the user's process. It may use libc alone.
+add_folder(process process STATIC job)
+add_folder(pure pure STATIC base)
+add_folder(placement pure/placement STATIC base)
+add_folder(driver cuda/driver STATIC base ${CMAKE_DL_LIBS})
+add_folder(probe cuda/probe STATIC driver)
+add_folder(sync cuda/sync STATIC driver)
+add_folder(store cuda/store STATIC sync probe placement pure process)
+add_folder(move cuda/move STATIC store)
+add_folder(share cuda/share STATIC move)
+add_folder(alloc cuda/alloc STATIC share)
+add_folder(emulate cuda/emulate STATIC alloc)
+add_folder(stage cuda/stage STATIC emulate)
+add_folder(cublas_hooks cuda/hooks/cublas OBJECT stage)
+add_folder(vulkan_layer vulkan OBJECT process vulkan_headers)
+configure_file(vulkan/overspill.json
+               ${PROJECT_BINARY_DIR}/lib/vulkan/implicit_layer.d/overspill.json COPYONLY)
+add_folder(overspill_library cuda/hooks SHARED vulkan_layer cublas_hooks emulate)
+set_target_properties(overspill_library PROPERTIES
+  OUTPUT_NAME overspill LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+# Our look-ups must give our own hooks, whoever else exports those names.
+target_link_options(overspill_library PRIVATE -Wl,-Bsymbolic -Wl,-z,nodelete -Wl,--no-undefined
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/cuda/hooks/cublas/versions.map)
+# Only other programs call these, so the linker would otherwise leave them out.
+target_link_options(overspill_library PRIVATE LINKER:--undefined=overspill_stats
+  $<$<BOOL:${OVERSPILL_DEV}>:LINKER:--undefined=overspill_heap_check>)
+
+# The command looks for the PyTorch layer beside the library.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python/layer ${PROJECT_BINARY_DIR}/lib/python SYMBOLIC)

@@ -1,0 +1,17 @@
+/* alloc.h: cuMemAlloc and its kin. Hold no lock.
+ *
+ * The heap owns every address range and backing that it hands out. The program borrows an address
+ * from heap_alloc until heap_free. */
+#ifndef OVERSPILL_CUDA_ALLOC_ALLOC_H
+#define OVERSPILL_CUDA_ALLOC_ALLOC_H
+
+#include "lib/cuda/alloc/allocation.h"
+
+/* Writes *out only on success. */
+CUresult heap_alloc(struct request request, CUdeviceptr *out);
+
+/* Memory of the current context that is wholly in one tier, and stays there. 0 if there is none;
+ * that is not reported to the user. */
+CUdeviceptr heap_alloc_placed(size_t bytes, enum tier tier);
+
+#endif

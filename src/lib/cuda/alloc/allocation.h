@@ -1,0 +1,36 @@
+/* allocation.h: what the program got from cuMemAlloc and its kin. The heap lock guards it. */
+#ifndef OVERSPILL_CUDA_ALLOC_ALLOCATION_H
+#define OVERSPILL_CUDA_ALLOC_ALLOCATION_H
+
+#include "lib/cuda/store/mapping.h"
+
+struct allocation {
+    CUdeviceptr addr;
+    size_t size;
+    struct card *card;
+    CUcontext context;
+    CUmemoryPool pool;       /* if stream-ordered */
+    struct mapping *mapping; /* null if it is native: the real allocator's */
+    uint64_t id;
+    bool sync_memops;
+    bool placed; /* in one tier for good, by the PyTorch layer */
+
+    /* Once the program has freed it; see deferred.h. */
+    bool freed;
+    struct fence *fence;
+    uint64_t stream; /* the identity of the one that it was freed on, or 0 */
+    TAILQ_ENTRY(allocation) link;
+};
+
+/* What the program asks for. */
+struct request {
+    size_t bytes;
+    /* Makes the program's own call. */
+    CUresult (*native)(const struct request *request, CUdeviceptr *out);
+    void *arguments;
+    bool ordered; /* in the order of `stream`, from `pool`, or the current pool if that is null */
+    CUstream stream;
+    CUmemoryPool pool;
+};
+
+#endif

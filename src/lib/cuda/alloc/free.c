@@ -1,0 +1,124 @@
+#include "lib/cuda/alloc/free.h"
+
+#include "lib/cuda/alloc/deferred.h"
+#include "lib/cuda/alloc/reclaim.h"
+#include "lib/cuda/alloc/registry.h"
+#include "lib/cuda/sync/capture.h"
+#include "lib/cuda/sync/fence.h"
+#include "lib/cuda/sync/streams.h"
+
+/* It leaves the registry first: once it is freed, its address can go to another thread. *refused is
+ * set for an address inside memory of ours, of which the driver must not hear. */
+static struct allocation *take(CUdeviceptr addr, bool *refused)
+{
+    heap_lock();
+    struct allocation *allocation = registry_take(addr);
+    *refused = !allocation && mapping_at(addr);
+    heap_unlock();
+    return allocation;
+}
+
+/* Destroys one that was taken if `rc` is success, and otherwise puts it back. */
+static CUresult conclude(struct allocation *allocation, CUresult rc)
+{
+    if (!allocation)
+        return rc;
+
+    /* Another thread may have begun a capture, which bars unmapping in any other mode. */
+    bool relaxed = allocation->mapping;
+    unsigned mode = relaxed ? capture_relax() : 0;
+    heap_lock();
+    (rc == CUDA_SUCCESS ? registry_destroy : registry_restore)(allocation);
+    heap_unlock();
+    if (relaxed)
+        capture_restore(mode);
+    return rc;
+}
+
+static CUresult defer(struct allocation *allocation, struct fence *fence, uint64_t stream)
+{
+    heap_lock();
+    deferred_add(allocation, fence, stream);
+    heap_unlock();
+    return CUDA_SUCCESS;
+}
+
+/* Programs count on cuMemFree to wait for the allocation's context, and unmapping has no wait. They
+ * do not expect it to wait for other cards, so if any may be using the memory, we keep it mapped
+ * until they are done. Only an old driver leaves no way but to wait. */
+static CUresult wait_and_free(struct allocation *allocation)
+{
+    CUresult rc = fence_wait_for_context();
+    if (rc == CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED)
+        return defer(allocation, NULL, 0);
+    if (rc != CUDA_SUCCESS)
+        return conclude(allocation, rc);
+
+    heap_lock();
+    card_set others = allocation->mapping->users & ~card_bit(allocation->card->device);
+    bool driver_waits = allocation->mapping->block->pinned; /* in cuMemFreeHost */
+    heap_unlock();
+    if (others && !driver_waits &&
+        (fence_covers_contexts() || fence_wait_for_cards(others) != CUDA_SUCCESS))
+        defer(allocation, NULL, 0);
+    else
+        conclude(allocation, rc);
+    deferred_after_context_wait();
+    return rc;
+}
+
+static CUresult free_ours(struct allocation *allocation)
+{
+    struct context_scope scope;
+
+    /* For pool memory the driver does not wait: the caller has made sure that it is idle. */
+    if (allocation->pool)
+        return capture_any() ? defer(allocation, NULL, 0) : conclude(allocation, CUDA_SUCCESS);
+
+    CUresult rc = contexts_enter(allocation->context, &scope);
+    if (rc != CUDA_SUCCESS)
+        return conclude(allocation, rc);
+    rc = wait_and_free(allocation);
+    contexts_leave(&scope);
+    return rc;
+}
+
+CUresult heap_free(CUdeviceptr addr)
+{
+    bool refused;
+    struct allocation *allocation = take(addr, &refused);
+    if (refused)
+        return CUDA_ERROR_INVALID_VALUE;
+
+    CUresult rc = allocation && allocation->mapping ? free_ours(allocation)
+                                                    : conclude(allocation, cu.cuMemFree_v2(addr));
+    if (rc == CUDA_SUCCESS)
+        reclaim_after_wait();
+    return rc;
+}
+
+CUresult heap_free_ordered(CUdeviceptr addr, CUstream stream)
+{
+    bool refused;
+    struct allocation *allocation = take(addr, &refused);
+    if (refused)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (!allocation || !allocation->mapping)
+        return conclude(allocation, cu.cuMemFreeAsync(addr, stream));
+
+    /* As the driver answers: a graph can free only what a graph allocated. */
+    CUcontext context;
+    CUresult rc =
+        capture_includes(stream) ? CUDA_ERROR_INVALID_VALUE : cu.cuStreamGetCtx(stream, &context);
+    if (rc != CUDA_SUCCESS)
+        return conclude(allocation, rc);
+
+    struct fence *fence = NULL;
+    if (fence_after_stream(stream, &fence) != CUDA_SUCCESS) {
+        heap_lock();
+        allocation->mapping->users |= card_bit(contexts_device_of(context));
+        heap_unlock();
+    }
+    /* Stream identities hold within one context. */
+    return defer(allocation, fence, context == allocation->context ? streams_identity(stream) : 0);
+}

@@ -1,0 +1,18 @@
+/* chunk_list.h: all of a card's chunks, in the form that lib/pure/placement takes, with space for
+ * its answer. It is valid for as long as the heap lock is held. */
+#ifndef OVERSPILL_CUDA_MOVE_CHUNK_LIST_H
+#define OVERSPILL_CUDA_MOVE_CHUNK_LIST_H
+
+#include "lib/cuda/store/block.h"
+
+struct chunk_list {
+    struct placement_chunk *chunks;
+    size_t count;
+    uint32_t *moves;
+};
+
+struct chunk_list chunk_list_of(struct card *card);
+struct chunk *chunk_list_move(const struct chunk_list *list, size_t nth);
+void chunk_list_free(struct chunk_list *list);
+
+#endif

@@ -1,0 +1,122 @@
+#include "lib/cuda/move/evict.h"
+
+#include "base/say.h"
+#include "lib/cuda/move/chunk_list.h"
+#include "lib/cuda/store/room.h"
+
+/* How long a borrower has to take the VRAM that was freed for it. */
+enum { LOAN_PENDING_MS = 2000 };
+
+size_t evict_possible(struct card *card, size_t enough)
+{
+    const struct block *block;
+    size_t bytes = 0;
+
+    if (!card_migrates(card) || !card->block_vram)
+        return 0;
+
+    size_t ram_room = ledger_ram_room();
+    LIST_FOREACH (block, &card->blocks, link) {
+        EACH_CHUNK (chunk, block)
+            if (chunk->backing.tier == TIER_VRAM && chunk_is_movable(chunk) &&
+                chunk->backing.size <= ram_room - bytes)
+                bytes += chunk->backing.size;
+        if (bytes >= enough)
+            break;
+    }
+    return bytes;
+}
+
+/* Between migrate_begin and migrate_end. `choose` is placement_evict or placement_fetch. Returns
+ * how many bytes moved. */
+static size_t move_chosen(struct card *card, size_t bytes, __typeof__(placement_evict) *choose)
+{
+    struct chunk_list list = chunk_list_of(card);
+    size_t count = choose(list.chunks, list.count, bytes, list.moves), moved = 0;
+
+    for (size_t i = 0; i < count; i++)
+        if (migrate_chunk(chunk_list_move(&list, i)) == CUDA_SUCCESS)
+            moved += list.chunks[list.moves[i]].size;
+    chunk_list_free(&list);
+    return moved;
+}
+
+static void note_loan(struct card *card, size_t bytes)
+{
+    card->overflowed = true;
+    card_set_loan(card, card->on_loan + bytes);
+    card->loan_pending = deadline_in_ms(LOAN_PENDING_MS);
+    ledger_count(card->ledger, LEDGER_LENT_BYTES, bytes);
+    if (ledger_first(LEDGER_FIRST_LOAN))
+        say("another of your processes needs cuda:%d, so this job lends it VRAM and keeps that "
+            "much "
+            "in system RAM meanwhile (--keep-vram prevents it).",
+            card->device);
+}
+
+/* Between migrate_begin and migrate_end. */
+static size_t evict_now(struct card *card, size_t bytes, enum eviction sake)
+{
+    size_t freed = move_chosen(card, bytes, placement_evict);
+
+    /* A large handle has to leave VRAM whole. It is in chunks now, so most of it can come back. */
+    if (freed > bytes + CHUNK_BYTES)
+        freed -= move_chosen(card, freed - bytes, placement_fetch);
+    if (freed && sake == FOR_ANOTHER_PROCESS)
+        note_loan(card, freed);
+    else if (freed)
+        card_note_spill(card);
+    return freed;
+}
+
+size_t evict(struct card *card, size_t bytes, enum urgency urgency, enum eviction sake)
+{
+    heap_lock();
+    bool possible = bytes && evict_possible(card, 1);
+    heap_unlock();
+    if (!possible || !migrate_begin(card, urgency))
+        return 0;
+
+    size_t freed = evict_now(card, bytes, sake);
+    migrate_end();
+    return freed;
+}
+
+static size_t reserve_missing(struct card *card)
+{
+    size_t missing = excess(room_reserve(card), room_free_bytes(card));
+
+    return missing >= CHUNK_BYTES && evict_possible(card, 1) ? missing : 0;
+}
+
+void evict_for_reserve(struct card *card, enum urgency urgency)
+{
+    heap_lock();
+    bool is_short = card_migrates(card) && reserve_missing(card);
+    heap_unlock();
+    if (!is_short || !migrate_begin(card, urgency))
+        return;
+    /* Another thread or process may have seen to it while the GPU drained. */
+    (void)evict_now(card, reserve_missing(card),
+                    card_only_lends(card) ? FOR_ANOTHER_PROCESS : FOR_THIS_PROCESS);
+    migrate_end();
+}
+
+/* Room that short-lived buffers take in turns only looks free. */
+static size_t lasting_room(struct card *card, size_t most)
+{
+    return smaller(excess(room_for_moves(card), card->placement.churn[false].vacant), most);
+}
+
+void evict_undo(struct card *card, size_t most)
+{
+    heap_lock();
+    struct chunk_list list = chunk_list_of(card);
+    bool any = placement_fetch(list.chunks, list.count, lasting_room(card, most), list.moves);
+    chunk_list_free(&list);
+    heap_unlock();
+    if (!any || !migrate_begin(card, URGENCY_OPTIONAL))
+        return;
+    (void)move_chosen(card, lasting_room(card, most), placement_fetch);
+    migrate_end();
+}

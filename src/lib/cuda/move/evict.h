@@ -1,0 +1,22 @@
+/* evict.h: moves that are made because room is needed or has come free, whatever they gain. */
+#ifndef OVERSPILL_CUDA_MOVE_EVICT_H
+#define OVERSPILL_CUDA_MOVE_EVICT_H
+
+#include "lib/cuda/move/migrate.h"
+
+/* For whose sake VRAM is given up. */
+enum eviction { FOR_THIS_PROCESS, FOR_ANOTHER_PROCESS };
+
+/* Under the heap lock: how much could be evicted, up to about `enough`. */
+size_t evict_possible(struct card *card, size_t enough);
+
+/* Hold no lock. Moves about `bytes` of the coldest chunks to RAM, and returns how much it freed. */
+size_t evict(struct card *card, size_t bytes, enum urgency urgency, enum eviction sake);
+
+/* Hold no lock. Evicts what the reserve is short of, if that is a chunk or more. */
+void evict_for_reserve(struct card *card, enum urgency urgency);
+
+/* Hold no lock. Moves the hottest spilled chunks into free VRAM, up to `most` bytes. */
+void evict_undo(struct card *card, size_t most);
+
+#endif

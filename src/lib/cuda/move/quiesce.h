@@ -1,0 +1,19 @@
+/* quiesce.h: brings all of the process's GPU work to rest, so that memory can move. */
+#ifndef OVERSPILL_CUDA_MOVE_QUIESCE_H
+#define OVERSPILL_CUDA_MOVE_QUIESCE_H
+
+#include <stdbool.h>
+
+/* How long to wait for the GPU and for other threads, which may in turn be waiting for us. */
+enum urgency {
+    URGENCY_IF_IDLE,  /* a few milliseconds */
+    URGENCY_OPTIONAL, /* a second; after a timeout, only URGENCY_IF_IDLE for a while */
+    URGENCY_ASKED,    /* another process is waiting. This one and the next outwait captures */
+    URGENCY_NEEDED,   /* a call of the program's fails otherwise. */
+};
+
+/* Hold no lock. On success the gate is closed, no capture is under way and every card is idle: a
+ * peer copy can touch memory that its card has no access to. The caller opens the gate. */
+bool quiesce(enum urgency urgency);
+
+#endif

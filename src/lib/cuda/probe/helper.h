@@ -1,0 +1,20 @@
+/* helper.h: runs a probe in a program of its own, overspill-selftest.
+ *
+ * A failure need not be an error code. The first call for host-backed memory has crashed on
+ * machines with several NUMA nodes, and a kernel that cannot reach such memory would end CUDA for
+ * the whole process. */
+#ifndef OVERSPILL_CUDA_PROBE_HELPER_H
+#define OVERSPILL_CUDA_PROBE_HELPER_H
+
+#include "lib/cuda/probe/probe.h"
+
+/* It writes results to its standard output, a byte each; the last one counts. */
+#define HELPER_NAME "overspill-selftest"
+
+/* Finds the helper and the driver's file. Call it once. */
+void helper_locate(void);
+
+/* Runs the helper, and waits for it. It ends itself after half a minute. */
+enum probe_result helper_run(const struct probe *probe);
+
+#endif

@@ -1,0 +1,38 @@
+/* probe.h: has the GPU write, add to, copy and read back one granule of each kind of memory. */
+#ifndef OVERSPILL_CUDA_PROBE_PROBE_H
+#define OVERSPILL_CUDA_PROBE_PROBE_H
+
+#include "lib/cuda/driver/driver.h"
+
+enum probe_result {
+    /* It could not be tried. */
+    PROBE_UNKNOWN,
+    PROBE_NO_DEVICE,
+    PROBE_NO_CONTEXT, /* the card is too full for one */
+    PROBE_NO_RAM,     /* the driver has no host backing to give just now */
+    /* Host backing does not work. */
+    PROBE_FAILS,
+    PROBE_COPY_FAILS, /* only a copy from it to itself does not; it may if the CPU has access */
+    /* It works. */
+    PROBE_WORKS,
+    PROBE_REMAPS,              /* and VRAM can then take its place behind the same address */
+    PROBE_REMAPS_WITHOUT_RDMA, /* but only VRAM that is not made capable of RDMA */
+    PROBE_RESULTS
+};
+
+struct probe {
+    CUdevice device;
+    CUmemLocation host;
+    unsigned handle_types;
+    bool rdma;       /* VRAM is to be made capable of it */
+    bool cpu_access; /* host backing is mapped for the CPU too */
+    /* Loading a kernel may wait for the GPU, and a failed copy may crash the process. */
+    bool with_kernel, with_copy;
+};
+
+/* These use the current context, and prove what they can without one. `about_to` may be null; it is
+ * told what the result would be if the next step ended the process. */
+enum probe_result probe_host_vmm(const struct probe *probe, void (*about_to)(enum probe_result));
+bool probe_pinned(void);
+
+#endif

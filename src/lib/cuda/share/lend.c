@@ -1,0 +1,129 @@
+#include "lib/cuda/share/lend.h"
+
+#include "lib/cuda/move/evict.h"
+#include "lib/cuda/store/room.h"
+#include "lib/cuda/store/selftest.h"
+
+/* Two busy processes whose shares differ by no more than this leave them as they are. */
+#define EVEN_ENOUGH (4 * CHUNK_BYTES)
+/* A process that is spilling repeats its wish several times in this time. */
+enum { RESERVE_HEARD_MS = 3000 };
+
+static enum lender_state state_of(struct card *card, size_t evictable)
+{
+    if (selftest_is_running())
+        return LENDER_STARTING;
+    if (card->bytes[TIER_VRAM] < CHUNK_BYTES && !evictable)
+        return LENDER_EMPTY;
+    if (heap_settings.keep_vram)
+        return LENDER_KEEPS;
+    if (evictable)
+        return LENDER_ABLE;
+    return ledger_ram_room() < CHUNK_BYTES ? LENDER_NO_RAM : LENDER_CANNOT_MOVE;
+}
+
+/* It would have something in RAM even if it had lent nothing. */
+static bool is_spilling(const struct card *card)
+{
+    return card->bytes[TIER_RAM] > card->on_loan;
+}
+
+struct offer lend_survey(struct card *card, bool resting)
+{
+    heap_lock();
+    size_t bytes =
+        evict_possible(card, SIZE_MAX) + (card_migrates(card) ? room_idle_in_pool(card) : 0);
+    struct offer offer = {.state = state_of(card, bytes),
+                          .resting = resting,
+                          .spilling = is_spilling(card),
+                          .bytes = bytes};
+    heap_unlock();
+    return offer;
+}
+
+/* What a pool keeps idle costs nothing to give. */
+static size_t give(struct card *card, size_t bytes, enum urgency urgency)
+{
+    heap_lock();
+    size_t idle = room_idle_in_pool(card);
+    room_trim_pool(card);
+    size_t trimmed = excess(idle, room_idle_in_pool(card));
+    heap_unlock();
+    return trimmed +
+           evict(card, excess(smaller(bytes, LEND_STEP), trimmed), urgency, FOR_ANOTHER_PROCESS);
+}
+
+struct offer lend_borrowed(struct card *card, size_t bytes)
+{
+    struct offer offer = lend_survey(card, false);
+    if (offer.state != LENDER_ABLE)
+        return offer;
+
+    size_t given = give(card, bytes, URGENCY_ASKED);
+    if (given)
+        return (struct offer){.state = LENDER_ABLE, .bytes = given};
+    offer = lend_survey(card, false);
+    offer.state = offer.state == LENDER_ABLE ? LENDER_BUSY : offer.state;
+    return offer;
+}
+
+/* The wish may be a little old, and others may be giving too. So we look at the card again, and
+ * count what is free beyond the reserve as the wisher's already. */
+static size_t amount_for(struct card *card, const struct plea *wish, bool resting)
+{
+    size_t free_bytes = room_free_bytes(card);
+    size_t missing = smaller(wish->bytes, excess(wish->free_wanted, free_bytes));
+    size_t lead = excess(card->bytes[TIER_VRAM],
+                         wish->held + excess(free_bytes, room_reserve_once_overflowed(card)));
+
+    if (resting)
+        return missing;
+    return is_spilling(card) && lead > EVEN_ENOUGH ? smaller(missing, lead / 2) : 0;
+}
+
+bool lend_wished(struct card *card, const struct plea *wish, bool resting)
+{
+    heap_lock();
+    if (wish->reserve >= card->neighbours_reserve ||
+        deadline_passed(card->neighbours_reserve_ends)) {
+        card->neighbours_reserve = wish->reserve;
+        card->neighbours_reserve_ends = deadline_in_ms(RESERVE_HEARD_MS);
+    }
+    size_t bytes =
+        heap_settings.keep_vram || !card_migrates(card) ? 0 : amount_for(card, wish, resting);
+    heap_unlock();
+    /* A process that has submitted nothing for a while may still have a long kernel running. */
+    return bytes && give(card, bytes, resting ? URGENCY_IF_IDLE : URGENCY_OPTIONAL);
+}
+
+/* The PyTorch layer brings back what it has placed in RAM once there is room. */
+static size_t could_come_back(const struct card *card)
+{
+    const struct block *block;
+    size_t bytes = card->placed[TIER_RAM];
+
+    LIST_FOREACH (block, &card->blocks, link)
+        EACH_CHUNK (chunk, block)
+            if (chunk->backing.tier == TIER_RAM && chunk_is_movable(chunk))
+                bytes += chunk->backing.size;
+    return smaller(bytes, ledger_vram_room(card->ledger));
+}
+
+bool lend_make_wish(struct card *card)
+{
+    struct plea wish = {0};
+
+    heap_lock();
+    size_t wanted = card_migrates(card) ? could_come_back(card) : 0;
+    if (wanted) {
+        wish.reserve = card->overflowed ? room_own_reserve(card) : 0;
+        wish.free_wanted = wanted + room_reserve(card);
+        wish.held = card->bytes[TIER_VRAM];
+        /* Having just lent, it would not take what it was given. */
+        wish.bytes = deadline_passed(card->loan_pending)
+                         ? excess(wish.free_wanted, room_free_bytes(card))
+                         : 0;
+    }
+    heap_unlock();
+    return wanted && neighbours_wish((const unsigned char *)card->uuid.bytes, wish);
+}

@@ -1,0 +1,149 @@
+#include "lib/cuda/share/watcher.h"
+
+#include <stdlib.h>
+
+#include "base/system.h"
+#include "base/thread.h"
+#include "lib/cuda/move/evict.h"
+#include "lib/cuda/share/lend.h"
+#include "lib/cuda/store/room.h"
+#include "lib/cuda/sync/capture.h"
+#include "lib/cuda/sync/gate.h"
+
+enum {
+    TICK_MS = 250,
+    WORKING_MS = 1000, /* a process that has submitted work this lately asks for VRAM */
+    RESTING_MS = 3000, /* one that has submitted none for this long lends it */
+    EXIT_WAIT_MS = 10000,
+};
+
+static struct watcher {
+    atomic_flag started;
+    struct card *card;
+    struct descriptor listener;
+    bool has_met_others;
+    struct deadline last_gift; /* when it ended */
+} watchers[MAX_CARDS];
+
+static _Atomic uint64_t last_work_ms;
+static atomic_uint acting; /* watchers that may be inside the driver */
+static atomic_bool exiting;
+
+/* The launch path only sets a flag, so this is as exact as the ticks are. */
+static uint64_t ms_since_work(void)
+{
+    if (gate_was_used())
+        last_work_ms = clock_ms(CLOCK_MONOTONIC);
+    uint64_t last = last_work_ms;
+    return clock_ms(CLOCK_MONOTONIC) - last;
+}
+
+static void answer(struct watcher *watcher, int connection, const struct plea *plea)
+{
+    bool resting = ms_since_work() >= RESTING_MS;
+
+    watcher->has_met_others = true;
+    if (plea->kind != PLEA_WISH) {
+        struct offer offer = plea->kind == PLEA_SURVEY ? lend_survey(watcher->card, resting)
+                                                       : lend_borrowed(watcher->card, plea->bytes);
+        neighbours_answer(connection, &offer);
+        return;
+    }
+    neighbours_answer(connection, NULL);
+    /* A wish that was made before our last gift does not yet allow for it. */
+    if (plea->made.ns > watcher->last_gift.ns && lend_wished(watcher->card, plea, resting))
+        watcher->last_gift = deadline_in_ms(0);
+}
+
+static void tick(struct watcher *watcher)
+{
+    struct card *card = watcher->card;
+    uint64_t idle_ms = ms_since_work();
+
+    if (!heap_uses_ram)
+        return;
+    heap_lock();
+    card_set_loan(card, card->on_loan);
+    if (card->bytes[TIER_RAM])
+        room_reconsider_overflow(card);
+    bool has_spilled = card->bytes[TIER_RAM];
+    /* A job that fits is not made to spill for the reserve while it works. */
+    bool keeps_reserve = card->overflowed && (!card_only_lends(card) || idle_ms >= RESTING_MS);
+    heap_unlock();
+
+    if (keeps_reserve)
+        evict_for_reserve(card, URGENCY_OPTIONAL);
+    if (!has_spilled || idle_ms >= WORKING_MS)
+        return;
+    /* Alone on the card, the planner decides what is worth bringing back. Beside others, room that
+     * was given and is not taken would soon be taken back. */
+    if (watcher->has_met_others)
+        evict_undo(card, LEND_STEP);
+    watcher->has_met_others |= lend_make_wish(card);
+}
+
+static void *watch(void *argument)
+{
+    struct watcher *watcher = argument;
+    struct deadline next_tick = deadline_in_ms(TICK_MS);
+
+    for (bool relaxed = false;;) {
+        struct plea plea;
+        int connection = neighbours_next_plea(&watcher->listener, next_tick, &plea);
+
+        acting++;
+        if (exiting)
+            break;
+        /* This thread's calls must not spoil the program's captures. */
+        if (!relaxed && (connection >= 0 || heap_uses_ram)) {
+            (void)capture_relax();
+            relaxed = true;
+        }
+        if (connection >= 0)
+            answer(watcher, connection, &plea);
+        if (deadline_passed(next_tick)) {
+            tick(watcher);
+            next_tick = deadline_in_ms(TICK_MS);
+        }
+        acting--;
+    }
+    acting--;
+    return NULL;
+}
+
+/* The driver shuts down after this handler, which was registered later than its own. A move that
+ * was under way then could not close its hole. */
+static void stop_all(void)
+{
+    struct deadline until = deadline_in_ms(EXIT_WAIT_MS);
+
+    exiting = true;
+    while (acting && deadline_pause(until))
+        continue;
+}
+
+/* A child that kept a socket would leave others waiting for an answer once its parent had gone. */
+static void forget_in_child(void)
+{
+    acting = 0;
+    for (int i = 0; i < MAX_CARDS; i++)
+        descriptor_close(&watchers[i].listener);
+}
+
+void watcher_start(struct card *card)
+{
+    static atomic_flag registered = ATOMIC_FLAG_INIT;
+    struct watcher *watcher = &watchers[card->device];
+
+    assert_no_locks();
+    if (heap_settings.policy == POLICY_OFF || atomic_flag_test_and_set(&watcher->started))
+        return;
+    if (!atomic_flag_test_and_set(&registered)) {
+        (void)atexit(stop_all);
+        pthread_atfork(NULL, NULL, forget_in_child);
+    }
+    watcher->card = card;
+    watcher->listener = neighbours_listen((const unsigned char *)card->uuid.bytes);
+    if (!thread_start("overspill-watch", watch, watcher))
+        descriptor_close(&watcher->listener);
+}

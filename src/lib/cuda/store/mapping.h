@@ -1,0 +1,58 @@
+/* mapping.h: an address range that shows a block. Every call needs the heap lock. */
+#ifndef OVERSPILL_CUDA_STORE_MAPPING_H
+#define OVERSPILL_CUDA_STORE_MAPPING_H
+
+#include "lib/cuda/store/block.h"
+#include "lib/pure/address_index.h"
+
+/* Who decides when a mapping goes, and what its addresses are used for. */
+enum mapping_owner {
+    OWNER_ALLOCATION, /* one allocation has all of it */
+    OWNER_SLAB,       /* small allocations share it */
+    OWNER_PROGRAM,    /* the program made it with cuMemMap, in a reservation of its own */
+};
+
+struct mapping {
+    union {
+        struct address_range range;
+        struct {
+            CUdeviceptr addr;
+            size_t size;
+        };
+    };
+    LIST_ENTRY(mapping) link;
+    struct block *block;
+    struct access access;
+    card_set users; /* all that have had access, or have copied to or from it */
+    enum mapping_owner owner;
+    union {
+        struct allocation *allocation;
+        struct slab *slab;
+    };
+};
+
+/* Maps the first `size` bytes of a block at the program's address, with no access yet. */
+CUresult mapping_create_at(struct block *block, CUdeviceptr addr, size_t size);
+/* Maps a whole block at an address of ours, for `cards` to read and write. */
+CUresult mapping_create(struct block *block, card_set cards, struct mapping **out);
+/* Notes access that has been granted. */
+void mapping_note_access(struct mapping *mapping, struct access access);
+/* Unmaps one of ours, or forgets one that the program has unmapped; then collects the block. */
+void mapping_destroy(struct mapping *mapping);
+
+struct mapping *mapping_at(CUdeviceptr addr);
+/* The chunk under an address inside the mapping, and the address where that chunk ends. */
+struct chunk *mapping_chunk(const struct mapping *mapping, CUdeviceptr addr, CUdeviceptr *end);
+/* The next chunk under [*addr, end), or null. It advances *addr past that chunk. */
+struct chunk *mapping_next_chunk(CUdeviceptr *addr, CUdeviceptr end);
+/* Where the program sees a movable chunk. */
+CUdeviceptr mapping_address_of(const struct chunk *chunk);
+/* How far from `addr`, up to `bytes`, memory stays in one tier. What is not ours counts as VRAM. */
+size_t mapping_run(CUdeviceptr addr, size_t bytes, enum tier *tier);
+
+/* Maps the first `size` bytes of a row of chunks and grants `access`, or does neither. It keeps no
+ * record: the caller unmaps them. */
+CUresult mapping_show(const struct chunk *chunks, CUdeviceptr addr, size_t size,
+                      struct access access);
+
+#endif

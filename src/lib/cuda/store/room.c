@@ -1,0 +1,141 @@
+#include "lib/cuda/store/room.h"
+
+#include "lib/cuda/sync/capture.h"
+
+/* What a context is taken to need at the least and at the most. Reports range over about this. */
+#define SMALLEST_CONTEXT (256 * MIB)
+#define LARGEST_CONTEXT (512 * MIB)
+/* On top of a context: its first modules and allocations, and the chunk by which the reserve may
+ * fall short before we restore it. */
+#define CONTEXT_EXTRAS (64 * MIB)
+#define RESERVE_WITHOUT_EVICTION (512 * MIB)
+/* Asking the driver how much is free costs more than a small allocation does, so one answer also
+ * covers this much of the allocations that follow. */
+#define CREDIT (32 * MIB)
+
+size_t room_free_bytes(struct card *card)
+{
+    size_t free_bytes = excess(card->total, card->bytes[TIER_VRAM]), total;
+    struct context_scope scope = {0};
+
+    assert_heap_locked();
+    if (contexts_current_device() == card->device || contexts_enter_card(card->device, &scope)) {
+        (void)cu.cuMemGetInfo_v2(&free_bytes, &total);
+        contexts_leave(&scope);
+    }
+    return free_bytes;
+}
+
+/* The driver does not say what a context costs. But all that is in use and is not an allocation of
+ * ours includes our own context, so it is an upper bound, and a close one on an idle card. */
+void room_measure_context(struct card *card)
+{
+    size_t in_use = excess(card->total, room_free_bytes(card) + card->bytes[TIER_VRAM]);
+
+    card->context_bytes = smaller(larger(in_use, SMALLEST_CONTEXT), LARGEST_CONTEXT);
+}
+
+static size_t chosen_reserve(const struct card *card, size_t by_default)
+{
+    return heap_settings.has_reserve ? size_bytes(heap_settings.reserve, card->total) : by_default;
+}
+
+size_t room_own_reserve(const struct card *card)
+{
+    if (card->host_backing == HOST_NONE)
+        return 0;
+    return chosen_reserve(card, card_migrates(card) ? card->context_bytes + CONTEXT_EXTRAS
+                                                    : RESERVE_WITHOUT_EVICTION);
+}
+
+/* If one process kept more free than another, the other would take it, and the first would evict
+ * without end. So all keep the largest. */
+size_t room_reserve_once_overflowed(const struct card *card)
+{
+    bool heard_lately = card->neighbours_reserve && !deadline_passed(card->neighbours_reserve_ends);
+
+    return larger(room_own_reserve(card), heard_lately ? card->neighbours_reserve : 0) +
+           card->staging_wanted;
+}
+
+size_t room_reserve(const struct card *card)
+{
+    if (card->overflowed)
+        return room_reserve_once_overflowed(card);
+    return card_migrates(card) ? 0 : room_own_reserve(card);
+}
+
+size_t room_leaving(struct card *card, size_t reserve)
+{
+    return smaller(excess(room_free_bytes(card), reserve), ledger_vram_room(card->ledger));
+}
+
+bool room_fits(struct card *card, size_t bytes)
+{
+    return ledger_vram_fits(card->ledger, bytes) &&
+           excess(room_free_bytes(card), room_reserve(card)) >= bytes;
+}
+
+/* Eviction makes room only as far as there are chunks to evict. While there are few, native memory
+ * has to leave the rest of the reserve that a card without eviction would keep. */
+bool room_for_native(struct card *card, size_t bytes)
+{
+    if (card->host_backing == HOST_NONE)
+        return true;
+    if (bytes > card->credit) {
+        size_t evictable = card_migrates(card) ? card->block_vram : 0;
+        size_t keep = larger(excess(chosen_reserve(card, RESERVE_WITHOUT_EVICTION), evictable),
+                             room_reserve(card));
+
+        card->credit =
+            smaller(excess(room_free_bytes(card) + room_idle_in_pool(card), keep), bytes + CREDIT);
+    }
+    if (bytes > card->credit)
+        return false;
+    card->credit -= bytes;
+    return true;
+}
+
+size_t room_for_moves(struct card *card)
+{
+    if (!card_migrates(card) || !deadline_passed(card->loan_pending))
+        return 0;
+
+    size_t vacated = excess(card->native_peak, card->bytes[TIER_VRAM] - card->block_vram);
+    /* The driver does not call free what a pool is keeping, but --vram does. */
+    size_t returned = excess(vacated, vacated ? room_idle_in_pool(card) : 0);
+
+    return smaller(excess(room_free_bytes(card), room_reserve(card) + returned),
+                   excess(ledger_vram_room(card->ledger), vacated));
+}
+
+void room_reconsider_overflow(struct card *card)
+{
+    if (card->overflowed && deadline_passed(card->loan_pending) &&
+        card->peak_demand <= card->bytes[TIER_VRAM] + room_leaving(card, 0))
+        card->overflowed = false;
+}
+
+uint64_t room_pool_attribute(CUmemoryPool pool, unsigned attribute)
+{
+    uint64_t value = 0;
+    unsigned mode = capture_relax();
+
+    (void)cu.cuMemPoolGetAttribute(pool, attribute, &value);
+    capture_restore(mode);
+    return value;
+}
+
+size_t room_idle_in_pool(const struct card *card)
+{
+    if (!card->pool)
+        return 0;
+    return excess(room_pool_attribute(card->pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT),
+                  room_pool_attribute(card->pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT));
+}
+
+void room_trim_pool(const struct card *card)
+{
+    if (!capture_any() && room_idle_in_pool(card) >= CHUNK_BYTES)
+        (void)cu.cuMemPoolTrimTo(card->pool, 0);
+}

@@ -1,0 +1,18 @@
+/* selftest.h: chooses how a card spills: the best mechanism that passes its probe on this driver.
+ * Hold no lock. A thread that needs the answer while another is finding it waits for that. */
+#ifndef OVERSPILL_CUDA_STORE_SELFTEST_H
+#define OVERSPILL_CUDA_STORE_SELFTEST_H
+
+#include "lib/cuda/store/card.h"
+
+/* The part that runs in the helper program, whose context is best gone before the program has one.
+ * It is done once, but again if the card was too full for the helper. */
+void selftest_begin(struct card *card);
+
+/* Whether a helper of this process may be holding a context just now. */
+bool selftest_is_running(void);
+
+/* Completes the test, once, and fills in the card. */
+void selftest_finish(struct card *card);
+
+#endif

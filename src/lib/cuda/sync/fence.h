@@ -1,0 +1,38 @@
+/* fence.h: learning that the GPU is done with some work, without blocking anyone.
+ *
+ * A fence stands for the work that had been submitted when it was made. It is safe to keep while
+ * contexts end: a context that is gone has no work. */
+#ifndef OVERSPILL_CUDA_SYNC_FENCE_H
+#define OVERSPILL_CUDA_SYNC_FENCE_H
+
+#include "base/deadline.h"
+#include "lib/cuda/sync/contexts.h"
+
+struct fence;
+
+/* Whether this driver can make a fence for a whole context. Driver 555 is the first. */
+static inline bool fence_covers_contexts(void)
+{
+    return cu.cuCtxRecordEvent != NULL;
+}
+
+/* For the work of `own` (which may be null) and of every context on `cards`. CUDA_ERROR_NOT_READY
+ * during a capture, or while a context is ending. */
+CUresult fence_after_contexts(CUcontext own, card_set cards, struct fence **out);
+CUresult fence_after_stream(CUstream stream, struct fence **out);
+
+/* CUDA_ERROR_NOT_READY until the work is done. The thread's capture mode must be relaxed. */
+CUresult fence_poll(struct fence *fence);
+void fence_free(struct fence *fence);
+
+/* Waits until the work that every context of the process has now is done. CUDA_ERROR_NOT_READY if
+ * `until` came first, which it does while a capture lasts. */
+CUresult fence_drain(struct deadline until);
+
+/* Waits for the current context for as long as it takes, where the program has asked for such a
+ * wait. Hold no lock. CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, at once, during a capture. */
+CUresult fence_wait_for_context(void);
+/* The same for every context on some cards. */
+CUresult fence_wait_for_cards(card_set cards);
+
+#endif

@@ -1,0 +1,20 @@
+/* streams.h: the streams that the program has created. */
+#ifndef OVERSPILL_CUDA_SYNC_STREAMS_H
+#define OVERSPILL_CUDA_SYNC_STREAMS_H
+
+#include "lib/cuda/driver/driver.h"
+
+void streams_created(CUstream stream); /* in the current context */
+void streams_destroying(CUstream stream);
+void streams_context_ended(CUcontext context);
+
+/* A destroyed stream's handle can come back as another stream; this number does not. Within one
+ * context, work with the same number runs in order. */
+uint64_t streams_identity(CUstream stream);
+
+/* Whether the current context has no work left, as far as can be told without waiting or needing a
+ * new driver. It misses streams that were destroyed, and other threads' default streams, so it is
+ * only fit to avoid a wait. False during a capture. */
+bool streams_look_idle(void);
+
+#endif

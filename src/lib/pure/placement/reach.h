@@ -1,0 +1,32 @@
+/* reach.h: what a kernel's name and grid suggest about how it uses its buffers. */
+#ifndef OVERSPILL_PLACEMENT_KERNEL_H
+#define OVERSPILL_PLACEMENT_KERNEL_H
+
+#include <stdint.h>
+
+enum placement_kernel {
+    KERNEL_UNKNOWN,     /* taken to pass over each buffer once */
+    KERNEL_TILED,       /* products, convolutions and attention */
+    KERNEL_ELEMENTWISE, /* each thread takes a few elements */
+    KERNEL_VECTORIZED,  /* the same, in wide loads */
+    KERNEL_LOOKUP,      /* picks a few rows of a large table */
+    KERNEL_SIZED_GRID,  /* anything else whose grid grows with its work */
+};
+
+/* Bounds on the buffers of one launch or copy, in bytes. */
+struct placement_reach {
+    uint64_t least, most; /* of each */
+    uint64_t total;       /* of all together */
+    unsigned crossings;   /* of the link, by each byte that is in host RAM */
+};
+
+static inline struct placement_reach placement_reach_exactly(uint64_t bytes, unsigned crossings)
+{
+    return (struct placement_reach){bytes, bytes, bytes, crossings};
+}
+
+enum placement_kernel placement_kernel_named(const char *name);
+struct placement_reach placement_kernel_reach(enum placement_kernel kind, uint64_t blocks,
+                                              uint32_t threads_per_block);
+
+#endif
