@@ -1,0 +1,120 @@
+"""Fails if a folder of src uses one that is not below it, or if files call each other in a cycle.
+
+    check_layers.py BUILD
+
+Calls are read from the built objects with nm, and includes from the sources.
+"""
+
+from __future__ import annotations
+
+import graphlib
+import json
+import re
+import shlex
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+# From the top down. A folder may use those that come after it in a stack, and no others.
+SHARED = ["job/output", "job/ledger", "job/machine", "job/terms", "base"]
+CUDA = ["hooks", "hooks/cublas", "stage", "emulate", "alloc", "share", "move", "store", "sync"]
+DRIVER = ["lib/cuda/probe", "lib/cuda/driver"]
+COMMAND = ["cli", "cli/doctor", "cli/run"]
+STACKS = [
+    [
+        *(f"lib/cuda/{layer}" for layer in CUDA),
+        *DRIVER,
+        "lib/pure/placement",
+        "lib/pure",
+        "lib/process",
+        *SHARED,
+    ],
+    ["lib/vulkan", "lib/process", *SHARED],
+    ["selftest", *DRIVER, "base"],
+    ["cli/doctor", "lib/cuda/driver"],  # It is itself a small CUDA program.
+    ["check", "lib/cuda/driver", "base"],
+    *(
+        [*COMMAND, f"cli/{leaf}", "cli/common", *SHARED]
+        for leaf in ("explain", "report", "top", "jupyter")
+    ),
+]
+# These are tested with no driver and no job, so they may use nothing of either.
+PURE = {"lib/pure/placement", "lib/pure"}
+
+
+def may_use(user: str, used: str) -> bool:
+    if user in PURE and used not in {*PURE, "base"}:
+        return False
+    return user == used or any(
+        user in stack and used in stack[stack.index(user) :] for stack in STACKS
+    )
+
+
+def objects(build: Path, src: Path) -> dict[Path, Path]:
+    """The object of each source file below src, which is named relative to that."""
+    found = {}
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        words = shlex.split(entry["command"])
+        built = Path(entry["directory"], words[words.index("-o") + 1])
+        source = Path(entry["file"]).resolve()
+        if src in source.parents and build / "src" in built.parents:
+            found[source.relative_to(src)] = built
+    return found
+
+
+def symbols(built: Path, *options: str) -> set[str]:
+    command = ["nm", "--extern-only", "--format=posix", *options, str(built)]
+    lines = subprocess.run(command, check=True, capture_output=True, text=True).stdout.splitlines()
+    return {line.split()[0] for line in lines}
+
+
+def calls(built: dict[Path, Path]) -> dict[Path, dict[Path, str]]:
+    """For each file, the files that it uses, each with one symbol as an example."""
+    # The hooks have the names of the C library's and the driver's functions.
+    foreign = re.compile(r"main$|dlsym$|cu[A-Z]|cublas")
+    homes = {
+        name: source
+        for source, path in built.items()
+        for name in symbols(path, "--defined-only")
+        if not foreign.match(name)
+    }
+    return {
+        source: {homes[name]: name for name in symbols(path, "--undefined-only") if name in homes}
+        for source, path in built.items()
+    }
+
+
+def includes(src: Path) -> Iterator[tuple[Path, Path]]:
+    for source in sorted(src.rglob("*.[chS]")):
+        for header in re.findall(r'^#include "(.+/.+)"', source.read_text(), re.M):
+            yield source.relative_to(src), Path(header)
+
+
+def problems(build: Path, src: Path) -> Iterator[str]:
+    graph = calls(objects(build, src))
+    if not graph:
+        yield f"{build} has no objects of {src}"
+    uses = [(user, used, f"calls {name} in") for user in graph for used, name in graph[user].items()]
+    uses += [(user, header, "includes") for user, header in includes(src)]
+    for user, used, how in uses:
+        if not may_use(str(user.parent), str(used.parent)):
+            yield f"{user} {how} {used}, which is not below it"
+    # Assembly holds only entry stubs, which C hands out by address and which jump back into C.
+    in_c = {user: used for user, used in graph.items() if user.suffix == ".c"}
+    try:
+        graphlib.TopologicalSorter(in_c).prepare()
+    except graphlib.CycleError as error:
+        yield "these call each other in a cycle: " + " <- ".join(map(str, error.args[1]))
+
+
+def main() -> int:
+    build = Path(sys.argv[1]).resolve()
+    found = list(problems(build, Path(__file__).resolve().parent.parent / "src"))
+    for problem in found:
+        print(f"layers: {problem}", file=sys.stderr)
+    return 1 if found else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
