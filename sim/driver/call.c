@@ -2,7 +2,6 @@
 
 #include <fnmatch.h>
 #include <signal.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -72,17 +71,6 @@ uint64_t this_thread(void)
     if (!thread)
         thread = next_serial();
     return thread;
-}
-
-void broken_rule(const char *format, ...)
-{
-    char text[1024];
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    dprintf(STDERR_FILENO, "simgpu: broken rule: %s\n", text);
-    _exit(99);
 }
 
 static void *checked(void *memory)

@@ -17,6 +17,7 @@
 
 #include "driver/simgpu.h"
 #include "machine/machine.h"
+#include "machine/rule.h"
 
 #include <search.h> /* Before our ENTER, since it has one too. */
 #include <stdlib.h>
@@ -84,8 +85,6 @@ extern uint64_t host_ns;        /* The simulated time that the host has reached.
 /* Orders events within the process, and gives unique numbers. */
 uint64_t next_serial(void);
 uint64_t this_thread(void);
-
-_Noreturn void broken_rule(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* These abort if the real machine is out of memory. New bytes from zeroed() are zeros. */
 void *zeroed(size_t bytes);

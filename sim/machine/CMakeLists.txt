@@ -3,7 +3,7 @@ list(TRANSFORM errors REPLACE "^ +([A-Z_0-9]+) += +([0-9]+).*" "ERROR(\\1, \\2)\
 list(JOIN errors "" errors)
 file(CONFIGURE OUTPUT errors.inc CONTENT "${errors}")
 
-add_library(simstate STATIC machine.c settings.c)
+add_library(simstate STATIC machine.c rule.c settings.c)
 target_include_directories(simstate PUBLIC ${PROJECT_SOURCE_DIR}/sim ${CMAKE_CURRENT_BINARY_DIR})
 
 # Preloaded into every program under simgpu, so it is never sanitized.

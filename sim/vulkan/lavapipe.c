@@ -3,7 +3,6 @@
 #include <fnmatch.h>
 #include <search.h>
 #include <signal.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -108,15 +107,4 @@ VkResult injected(const char *function)
         (void)raise(error == FAIL_SEGV ? SIGSEGV : SIGKILL);
     return error == CUDA_OUT_OF_MEMORY ? VK_ERROR_OUT_OF_DEVICE_MEMORY
                                        : VK_ERROR_OUT_OF_HOST_MEMORY;
-}
-
-void broken_rule(const char *format, ...)
-{
-    char text[256];
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    dprintf(STDERR_FILENO, "simgpu: broken rule: %s\n", text);
-    _exit(99);
 }

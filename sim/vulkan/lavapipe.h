@@ -5,6 +5,7 @@
 #define SIM_VULKAN_LAVAPIPE_H
 
 #include "machine/machine.h"
+#include "machine/rule.h"
 
 #include <vulkan/vulkan_core.h>
 
@@ -79,7 +80,5 @@ void *chained(const void *chain, VkStructureType type);
 
 /* Counts a call against simgpu's --fail rules, and gives the error that they inject. */
 VkResult injected(const char *function);
-
-_Noreturn void broken_rule(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 #endif

@@ -9,6 +9,9 @@ class Trainer(Program):
     env = {"HF_HUB_OFFLINE": "1", "USE_HUB_KERNELS": "NO"}
 
     def test_save_and_resume(self):
-        job = [supplies.python("plain", supplies.pytorch(), supplies.common()), JOBS / "gpt2_trainer.py"]
+        job = [
+            supplies.python("plain", supplies.pytorch(), supplies.common()),
+            JOBS / "gpt2_trainer.py",
+        ]
         self.assertIn("ran steps [1, 2, 3]", self.assert_rescued(*job, 3).output)
         self.assertIn("ran steps [4, 5, 6]", self.assert_finishes(*job, 6).output)

@@ -75,7 +75,16 @@ def from_pypi(requirement):
     if not folder.exists():
         cache.mkdir(parents=True, exist_ok=True)
         partial = tempfile.mkdtemp(dir=cache)
-        pip = [sys.executable, "-m", "pip", "install", "--quiet", "--target", partial]
+        pip = [
+            sys.executable,
+            "-m",
+            "pip",
+            "install",
+            "--quiet",
+            "--no-compile",
+            "--target",
+            partial,
+        ]
         subprocess.run([*pip, requirement], check=True, timeout=280)
         os.rename(partial, folder)
     return str(folder)
