@@ -13,6 +13,7 @@ SUBMITS = re.compile(
     r"|CtxCreate|CtxDestroy|DevicePrimaryCtx(Release|Reset))"
 )
 CANNOT_REACH_OUR_MEMORY = re.compile(r"cu(LaunchHostFunc|Memcpy(HtoA|AtoH|AtoA))")
+ENDS_MIGRATION = ("cuStreamBeginCaptureToCig",)
 FIRST_64_BIT_VERSION = 3020
 
 
@@ -48,7 +49,12 @@ class Declarations(unittest.TestCase):
             "#define CALL(name, params) @ name 0 params @\n"
             "ALL_HOOKS(HOOK) UNHOOKED_CALLS(CALL)"
         )
-        cls.rows = re.findall(r"@ (\w+) (\d+) \(([^@]*)\) @", table)
+        # Rows for later calls are checked when $CUDA_HOME has headers that know them.
+        version = int(
+            re.findall(r"#define CUDA_VERSION (\d+)", (include / "cuda.h").read_text())[0]
+        )
+        rows = re.findall(r"@ (\w+) (\d+) \(([^@]*)\) @", table)
+        cls.rows = [row for row in rows if int(row[1]) <= version]
         cls.hooked = set()
         for symbol, since, _ in cls.rows:
             twin = "".join(re.findall(r"_pt..$", symbol))
@@ -112,6 +118,7 @@ class Declarations(unittest.TestCase):
             for name, since, twin in self.variants
             if SUBMITS.match(name)
             and not CANNOT_REACH_OUR_MEMORY.match(name)
+            and name not in ENDS_MIGRATION
             # Those that CUDA 3.2 replaced take 32-bit pointers.
             and (
                 since >= FIRST_64_BIT_VERSION

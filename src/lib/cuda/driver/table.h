@@ -9,7 +9,8 @@
 #ifndef OVERSPILL_DRIVER_TABLE_H
 #define OVERSPILL_DRIVER_TABLE_H
 
-/* The newest CUDA version whose entry points were all considered here. */
+/* The newest CUDA version whose entry points were all considered here. Of later ones, some have
+ * rows here too, and harmless.h lists those that need none. */
 #define TABLE_VERSION 13000
 
 /* clang-format off */
@@ -120,10 +121,17 @@
     X(cuMulticastBindMem, ALONE, 12010, 0, \
       (CUmemGenericAllocationHandle group, size_t at, CUmemGenericAllocationHandle handle, \
        size_t offset, size_t bytes, unsigned long long flags), \
-      (group, at, handle, offset, bytes, flags), bind_handle) \
+      (group, at, handle, offset, bytes, flags), BIND_HANDLE) \
     X(cuMulticastBindAddr, ALONE, 12010, 0, \
       (CUmemGenericAllocationHandle group, size_t at, CUdeviceptr addr, size_t bytes, \
-       unsigned long long flags), (group, at, addr, bytes, flags), bind_range)
+       unsigned long long flags), (group, at, addr, bytes, flags), BIND_RANGE) \
+    X(cuMulticastBindMem_v2, ALONE, 13010, 0, \
+      (CUmemGenericAllocationHandle group, CUdevice device, size_t at, \
+       CUmemGenericAllocationHandle handle, size_t offset, size_t bytes, \
+       unsigned long long flags), (group, device, at, handle, offset, bytes, flags), BIND_HANDLE) \
+    X(cuMulticastBindAddr_v2, ALONE, 13010, 0, \
+      (CUmemGenericAllocationHandle group, CUdevice device, size_t at, CUdeviceptr addr, \
+       size_t bytes, unsigned long long flags), (group, device, at, addr, bytes, flags), BIND_RANGE)
 
 /* The lives of contexts and captures, and peer access. */
 #define CONTEXT_HOOKS(X) \
@@ -155,6 +163,9 @@
     X(cuStreamBeginCaptureToGraph, PTSZ, 12030, GATED, \
       (CUstream stream, CUgraph graph, const CUgraphNode *after, const void *edges, size_t count, \
        unsigned mode), (stream, graph, after, edges, count, mode), BEGIN_CAPTURE) \
+    X(cuStreamBeginRecaptureToGraph, PTSZ, 13030, GATED, \
+      (CUstream stream, unsigned mode, CUgraph graph, void *callback, void *user), \
+      (stream, mode, graph, callback, user), BEGIN_CAPTURE) \
     X(cuStreamEndCapture, PTSZ, 10000, 0, (CUstream stream, CUgraph *out), (stream, out), \
       end_capture) \
     X(cuCtxSynchronize, ALONE, 2000, WAITS, (void), (), SYNCHRONIZE_CURRENT) \
@@ -333,7 +344,13 @@
       copy_boxes) \
     X(cuMemcpy3DBatchAsync_v2, PTSZ, 13000, GATED, \
       (size_t count, CUDA_MEMCPY3D_BATCH_OP *ops, unsigned long long flags, CUstream stream), \
-      (count, ops, flags, stream), copy_boxes_v2)
+      (count, ops, flags, stream), copy_boxes_v2) \
+    X(cuMemcpyWithAttributesAsync, PTSZ, 13020, GATED, \
+      (CUdeviceptr dst, CUdeviceptr src, size_t bytes, CUmemcpyAttributes *attributes, \
+       CUstream stream), (dst, src, bytes, attributes, stream), copy_line) \
+    X(cuMemcpy3DWithAttributesAsync, PTSZ, 13020, GATED, \
+      (CUDA_MEMCPY3D_BATCH_OP *op, unsigned long long flags, CUstream stream), \
+      (op, flags, stream), copy_box)
 
 /* Calls that need only their flags. */
 #define PASSED_HOOKS(X) \

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "lib/cuda/driver/harmless.h"
 #include "lib/cuda/hooks/cublas/blas.h"
 #include "lib/cuda/hooks/entry.h"
 #include "lib/cuda/hooks/trampoline.h"
@@ -54,6 +55,30 @@ static bool driver_is_newer(void)
            version > TABLE_VERSION;
 }
 
+/* The version in which a call from after TABLE_VERSION is known to be harmless, or 0. */
+static int harmless_since(const char *base)
+{
+    static const struct {
+        const char *base;
+        int since;
+    } calls[] = {
+#define HARMLESS_ROW(name, since) {#name, since},
+        HARMLESS_CALLS(HARMLESS_ROW)};
+
+    for (size_t i = 0; i < sizeof calls / sizeof *calls; i++)
+        if (strcmp(calls[i].base, base) == 0)
+            return calls[i].since;
+    return 0;
+}
+
+static bool is_known(const char *base, uint64_t flags, const void *real)
+{
+    int since = harmless_since(base);
+
+    return real == driver_answer(base, TABLE_VERSION, flags) ||
+           (since && real == driver_answer(base, since, flags));
+}
+
 /* A driver need not hand out the addresses of its exported symbols, so it is also asked for each
  * version that we know. */
 static bool is_behind(const struct hook *hook, const char *base, const void *real)
@@ -80,7 +105,7 @@ static void *substitute(const char *base, int version, uint64_t flags, void *rea
     (void)dlerror();
     if (best)
         return best->ours;
-    if (version > TABLE_VERSION && real != driver_answer(base, TABLE_VERSION, flags))
+    if (version > TABLE_VERSION && !is_known(base, flags, real))
         return trampoline_to(real);
     return real;
 }
@@ -119,12 +144,15 @@ static bool in_driver(const void *address)
     return strncmp(caller_file_of(address), "libcuda.", strlen("libcuda.")) == 0;
 }
 
-/* A name that the driver of TABLE_VERSION did not know. */
+/* A name that the driver of TABLE_VERSION did not know, unless it is the first form of a call that
+ * is harmless. */
 static bool is_newer(const char *name)
 {
     char base[128];
 
     (void)snprintf(base, sizeof base, "%.*s", (int)strcspn(name, "_"), name);
+    if (harmless_since(base) && !strstr(name, "_v"))
+        return false;
     return driver_is_newer() && !driver_answer(base, TABLE_VERSION, 0);
 }
 

@@ -204,20 +204,13 @@ static CUresult export_handle(REAL(cuMemExportToShareableHandle), void *out,
     return rc == CUDA_SUCCESS ? real(out, handle, type, flags) : rc;
 }
 
-static CUresult bind_handle(REAL(cuMulticastBindMem), CUmemGenericAllocationHandle group, size_t at,
-                            CUmemGenericAllocationHandle handle, size_t offset, size_t bytes,
-                            unsigned long long flags)
-{
-    CUresult rc = vmm_expose(&handle);
-
-    return rc == CUDA_SUCCESS ? real(group, at, handle, offset, bytes, flags) : rc;
-}
-
-static CUresult bind_range(REAL(cuMulticastBindAddr), CUmemGenericAllocationHandle group, size_t at,
-                           CUdeviceptr addr, size_t bytes, unsigned long long flags)
-{
-    range_fix(addr, bytes);
-    return real(group, at, addr, bytes, flags);
-}
+/* Each serves two forms of its call, which name the program's memory `handle`, or `addr` and
+ * `bytes`. */
+#define BIND_HANDLE(real, ...)                                 \
+    __extension__({                                            \
+        CUresult exposed = vmm_expose(&handle);                \
+        exposed == CUDA_SUCCESS ? real(__VA_ARGS__) : exposed; \
+    })
+#define BIND_RANGE(real, ...) (range_fix(addr, bytes), real(__VA_ARGS__))
 
 MEMORY_HOOKS(DEFINE_HOOK)

@@ -121,6 +121,16 @@ static CUresult copy_lines_v2(REAL(cuMemcpyBatchAsync_v2), CUdeviceptr *dsts, CU
     return real(dsts, srcs, sizes, count, attributes, starts, attribute_count, stream);
 }
 
+static CUresult copy_line(REAL(cuMemcpyWithAttributesAsync), CUdeviceptr dst, CUdeviceptr src,
+                          size_t bytes, CUmemcpyAttributes *attributes, CUstream stream)
+{
+    struct lines lines = {&dst, &src, &bytes, 1};
+
+    if (lines_need_splitting(lines, stream))
+        return submit_lines(lines, attributes, 1, NULL, stream);
+    return real(dst, src, bytes, attributes, stream);
+}
+
 static struct operand box_side(const CUDA_MEMCPY3D_BATCH_OP *op, const CUmemcpy3DOperand *side)
 {
     struct operand operand = any(side->op.ptr.ptr);
@@ -144,6 +154,26 @@ static struct transfer box_of(const CUDA_MEMCPY3D_BATCH_OP *op)
                              .depth = op->extent.depth};
 }
 
+static CUresult submit_box(struct transfer box, const CUDA_MEMCPY3D_BATCH_OP *op, CUstream stream)
+{
+    CUresult rc = copy_submit(box, stream, false);
+
+    if (rc == CUDA_SUCCESS && op->srcAccessOrder == CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL)
+        rc = cu.cuStreamSynchronize(stream);
+    return rc;
+}
+
+static CUresult copy_box(REAL(cuMemcpy3DWithAttributesAsync), CUDA_MEMCPY3D_BATCH_OP *op,
+                         unsigned long long flags, CUstream stream)
+{
+    if (op && copy_watching()) {
+        struct transfer box = box_of(op);
+        if (copy_inspect(&box, stream))
+            return submit_box(box, op, stream);
+    }
+    return real(op, flags, stream);
+}
+
 /* Exactly one of the two entry points is given. Runs of plain copies stay batches. */
 static CUresult submit_boxes(__typeof__(cu.cuMemcpy3DBatchAsync) first,
                              __typeof__(cu.cuMemcpy3DBatchAsync_v2) second, size_t count,
@@ -162,10 +192,7 @@ static CUresult submit_boxes(__typeof__(cu.cuMemcpy3DBatchAsync) first,
             rc = first ? first(i - start, ops + start, failed, flags, stream)
                        : second(i - start, ops + start, flags, stream);
         if (rc == CUDA_SUCCESS)
-            rc = copy_submit(box, stream, false);
-        if (rc == CUDA_SUCCESS &&
-            ops[i].srcAccessOrder == CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL)
-            rc = cu.cuStreamSynchronize(stream);
+            rc = submit_box(box, &ops[i], stream);
         if (rc != CUDA_SUCCESS && failed)
             *failed = SIZE_MAX; /* no one copy is to blame */
         start = i + 1;
