@@ -41,14 +41,15 @@ def command_for(seed, steps=STEPS):
     leave, cap = (["leave", room], []) if seed % 2 else ([], ["--vram", f"{room}M"])
     switches = ",".join(rng.sample(SWITCHES, 2))
     machine = harness.machine("2G", ["--driver", driver, "--ram", "64G", "--set", switches])
-    job = client("tangle", seed, steps, *leave, *allocators)
+    blocking = ["copies-block"] * (driver == "12.0" or "host-copy=blocks" in switches)
+    job = client("tangle", seed, steps, *leave, *blocking, *allocators)
     return [*machine, harness.OVERSPILL, "--policy", policy, *cap, *job]
 
 
 def trouble_with(command):
     """What went wrong, or None."""
     try:
-        result = harness.run(*command, timeout=600)
+        result = harness.run(*command, timeout=120)
     except AssertionError:
         return "hung"
     last = result.stdout.splitlines()[-1:]
@@ -65,8 +66,9 @@ def main(seconds=3600, first_seed=0):
             troubles += 1
             print(f"{shlex.join(map(str, command))}\n{trouble}", flush=True)
         elapsed = time.monotonic() - began
+        if elapsed >= seconds or seed % 50 == 0:
+            print(f"seeds {first_seed} to {seed} in {elapsed:.0f} s: {troubles} went wrong", flush=True)
         if elapsed >= seconds:
-            print(f"seeds {first_seed} to {seed} in {elapsed:.0f} s: {troubles} went wrong")
             return troubles > 0
 
 

@@ -54,6 +54,7 @@ static struct {
 } graph;
 
 static uint64_t seed;
+static bool copies_block;
 static struct allocators allocators;
 static struct context contexts[CONTEXTS];
 static struct stream streams[STREAMS];
@@ -317,7 +318,7 @@ static void combine(struct slot *dst)
     if (!src)
         return;
     size_t bytes = bring_together(dst, src);
-    if (below(2)) {
+    if (below(2) || (copies_block && dst->stream->blocked_by)) {
         CU(launch_add(dst->at, src->at, bytes, enter(dst->stream)));
         add_marks(dst, src, bytes);
     } else {
@@ -543,8 +544,10 @@ static void take_step(size_t step)
         action->on_stream(stream);
 }
 
-/* tangle SEED STEPS [leave SIZE] plain|ordered|vmm...: with "leave", first takes all the free VRAM but
- * that much. Its last line has the seconds that its slowest step took. */
+/* tangle SEED STEPS [leave SIZE] [copies-block] plain|ordered|vmm...: its last line has the seconds
+ * that its slowest step took. With "leave", it first takes all the free VRAM but that much.
+ * "copies-block" is for a driver that holds up the caller of a copy from RAM to RAM until its stream
+ * gets there: no copy is then queued behind a latch. */
 SCENARIO(tangle)
 {
     double slowest = 0;
@@ -552,6 +555,7 @@ SCENARIO(tangle)
 
     seed = next_number();
     size_t steps = next_number(), spare = next_is("leave") ? next_number() * MIB : 0;
+    copies_block = next_is("copies-block");
     allocators = next_allocators();
     sem_init(&graph.begun, 0, 0);
     sem_init(&graph.may_end, 0, 0);

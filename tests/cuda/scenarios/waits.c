@@ -84,6 +84,20 @@ SCENARIO(ordered_free_beside_blocked_stream)
     finish(latch);
 }
 
+/* The driver may make a copy between two spilled buffers on the CPU, in the caller's time. */
+SCENARIO(copy_behind_blocked_kernel)
+{
+    gpu_start(0);
+    CUstream stream = gpu_stream();
+    buffer_new(SEESAW_BYTES);
+    struct buffer from = buffer_new(8 * MIB), to = buffer_new(8 * MIB);
+    struct latch latch = gpu_block(stream);
+
+    PROMPTLY(CU(cuMemcpyDtoDAsync(to.at, from.at, to.bytes, stream)));
+    finish(latch);
+    buffer_check(&(struct buffer){to.at, to.bytes, from.first, from.step});
+}
+
 /* cuMemFree waits for the work of its own context only. */
 SCENARIO(free_beside_blocked_context)
 {
