@@ -19,7 +19,7 @@ GRAIN = 1 << 16
 
 def slot_size(state_bytes: int) -> int:
     """Small slots leave the job more VRAM, and large ones take fewer launches."""
-    return min(max(state_bytes // 64 // (2 * MIB), 4), 16) * 2 * MIB
+    return min(max(state_bytes // 192 // (2 * MIB), 4), 16) * 2 * MIB
 
 
 class Slice(NamedTuple):

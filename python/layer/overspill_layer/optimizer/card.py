@@ -41,8 +41,10 @@ class Card:
         self.stepped: set[int] = set()  # The optimizers that have, in this period.
         self.need = 0  # The VRAM that the job's ordinary memory is thought to need.
         self.owed = 0  # Bytes that should still leave VRAM. Negative: that may come home.
+        self.jumped = False  # Whether that need has just risen by far more than a cache drifts.
         self.slots: list[Tensor] = []
         self.streams: tuple[Any, Any] | None = None
+        self.watchers: list[Any] = []  # Of the gradients: see empty_cache.
 
     def wants(self, optimizer: Any, entries: list[Entry]) -> bool:
         """Whether this step should be ours. It changes nothing that the job can see."""
@@ -55,8 +57,10 @@ class Card:
         if survey is None:
             return False
         self.stepped = {id(optimizer), *(() if period_over else self.stepped)}
+        before = self.need
         self.need = max(survey.peak - survey.idle, 0 if period_over else self.need)
         surplus = survey.capacity - self.need
+        self.jumped = surplus < 0 and self.need > before + survey.capacity // 8
         self.owed = self.budget.close_period(surplus, survey.capacity)
         if new and new > surplus:
             self.owed = new - surplus + survey.reserve + margin(survey.capacity)
@@ -79,13 +83,14 @@ class Card:
         slot = batches.slot_size(state_size(entries))
         slot = max([slot, *(each.numel() for each in self.slots)])
         new = [each for each in entries if not optimizer.state.get(each.parameter)]
-        rearranged = not self.engaged
-        self.engaged = True
+        # What a checkpoint leaves in PyTorch's cache would look like need for as long as it stayed.
+        stale_cache = not self.engaged or self.jumped
+        self.engaged, self.jumped = True, False
         if new:
             self.create(optimizer, new, update, slot)
         elif self.owed:
-            rearranged |= self.move(optimizer, entries, slot)
-        if rearranged:
+            stale_cache |= self.move(optimizer, entries, slot)
+        if stale_cache:
             self.empty_cache(entries)
 
         planned = batches.plan(optimizer, entries, slot)
@@ -146,14 +151,17 @@ class Card:
         hold on to some of them for now, so it is done again when the last gradient goes."""
         torch.cuda.empty_cache()
         library.survey()  # The peak so far says nothing of the new arrangement.
-        waiting: set[int] = set()
+        for watcher in self.watchers:
+            watcher.detach()
+        alive = len(entries)
 
-        def gradient_freed(key: int) -> None:
-            waiting.discard(key)
+        def gradient_freed() -> None:
+            nonlocal alive
+            alive -= 1
             with contextlib.suppress(Exception):
-                if not waiting and not torch.cuda.is_current_stream_capturing():
+                if not alive and not torch.cuda.is_current_stream_capturing():
                     torch.cuda.empty_cache()
 
-        for key, entry in enumerate(entries):
-            waiting.add(key)
-            weakref.finalize(entry.parameter.grad, gradient_freed, key).atexit = False
+        self.watchers = [weakref.finalize(each.parameter.grad, gradient_freed) for each in entries]
+        for watcher in self.watchers:
+            watcher.atexit = False

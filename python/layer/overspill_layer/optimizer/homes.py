@@ -104,4 +104,6 @@ class Mover:
         """In order of address, so that whole blocks become unused. Returns the bytes moved."""
         far = sorted(self.movable(moments, in_ram=True), key=Tensor.data_ptr)
         chosen = [far[index] for index in at_most([size_of(each) for each in far], room)]
+        if chosen:
+            torch.cuda.empty_cache()  # Or they would split the blocks that activations use.
         return self.move_all(chosen, map(torch.empty_like, chosen))

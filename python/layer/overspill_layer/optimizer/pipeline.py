@@ -71,6 +71,7 @@ class Pipeline:
 
     def begin(self) -> None:
         self.inward.wait_stream(self.main)
+        self.inward.wait_stream(self.outward)  # The slots' last user may have had another stream.
         self.fetch(0)
 
     def fetch(self, nth: int) -> None:

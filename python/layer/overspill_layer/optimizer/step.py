@@ -16,8 +16,10 @@ import torch
 from torch import Tensor
 
 from .. import library
+from ..placed import size_of
 from .card import Card
 from .checks import Entry, StandAside, check_optimizer, check_tensors
+from .homes import SMALLEST
 from .pipeline import Pipeline, Update
 
 cards: dict[int, Card] = collections.defaultdict(Card)
@@ -56,7 +58,8 @@ def prepare(optimizer: Any, update: Update) -> dict[int, Pipeline]:
     for entry in entries:
         if entry.parameter.is_cuda:
             by_card[entry.parameter.device.index].append(entry)
-    if not by_card:
+    # With only small tensors, as in most LoRAs, planning would take time and gain none.
+    if not by_card or all(size_of(entry.parameter) < SMALLEST for entry in entries):
         return {}
     if torch.cuda.is_current_stream_capturing():
         raise StandAside("the step is captured in a graph")
