@@ -13,7 +13,7 @@ _overspill_files() {
 # Offers the values of an option. Fails if the option takes none.
 _overspill_value() {
     case $1 in
-    --policy) _overspill_offer -W 'auto stage spill off' ;;
+    --policy) _overspill_offer -W 'auto overlap stage spill off' ;;
     --gpu) _overspill_offer -W auto ;;
     --summary | --record | --python | --output | -o) _overspill_files ;;
     --prefix) _overspill_files -d ;;

@@ -45,7 +45,7 @@ complete $first -a report -d 'Turn a recording into a web page'
 complete $first -a kernel -d 'Add a Jupyter kernel'
 
 set -l run -c overspill -n '__overspill_in run'
-complete $run -l policy -x -a 'auto stage spill off' -d 'What to do when the card is full'
+complete $run -l policy -x -a 'auto overlap stage spill off' -d 'What to do when the card is full'
 complete $run -l vram -x -d 'Use at most this much of each card'
 complete $run -l ram -x -d 'Spill at most this much'
 complete $run -l reserve -x -d 'VRAM to keep free for other programs'

@@ -4,6 +4,7 @@ local -a help=('(- *)'{-h,--help}'[show help]')
 local -a run=(
   '--policy=[what to do when the card is full]:policy:((
     auto\:"keep the busiest bytes in VRAM"
+    overlap\:"also fetch spilled bytes while the GPU computes"
     stage\:"spill, and copy matrices into VRAM for each product"
     spill\:"put what does not fit in RAM"
     off\:"let the job run out of memory"))'

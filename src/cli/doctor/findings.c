@@ -195,6 +195,11 @@ static void warn_of_card(struct findings *findings, const struct card_findings *
              "With this driver, what spills from %s stays in RAM. Driver 555 or newer keeps the "
              "busiest memory in VRAM, which is faster.",
              card->label);
+    else if (trial->policy < asked && trial->policy == POLICY_AUTO)
+        WARN(findings,
+             "On %s the driver did not prove that it enforces read-only memory, so --policy "
+             "overlap acts as auto.",
+             card->label);
     else if (trial->policy < asked)
         WARN(findings,
              "What spills from %s stays in RAM, which is slower: the driver failed the test of "
@@ -204,7 +209,7 @@ static void warn_of_card(struct findings *findings, const struct card_findings *
                  ? "A container can block that: try `docker run --cap-add SYS_NICE`."
                  : "That can fail in virtual machines, and on computers with several NUMA nodes, "
                    "where driver 595 or later may help.");
-    if (trial->policy == POLICY_AUTO && !trial->proof.migrated_bytes)
+    if (trial->policy >= POLICY_AUTO && !trial->proof.migrated_bytes)
         WARN(findings,
              "On %s the spilled memory did not move back to VRAM during the test, so "
              "moving is not proved.",

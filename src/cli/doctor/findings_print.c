@@ -11,6 +11,7 @@ static const char *const policy_meanings[] = {
     [POLICY_SPILL] = "what does not fit stays in system RAM",
     [POLICY_STAGE] = "spills, and copies matrices in for each multiplication",
     [POLICY_AUTO] = "spills, and keeps the busiest memory in VRAM",
+    [POLICY_OVERLAP] = "as auto, and fetches spilled memory while the GPU computes",
 };
 
 struct version_text {

@@ -93,7 +93,7 @@ static struct figures figures(void)
     json_t *stats = json_loads(text, 0, NULL);
     json_unpack(stats, "{s:I, s:I, s:s}", "spilled_bytes", &out.spilled, "migrated_bytes",
                 &out.migrated, "policy", &policy);
-    out.may_migrate = strcmp(policy, "auto") == 0;
+    out.may_migrate = strcmp(policy, "auto") == 0 || strcmp(policy, "overlap") == 0;
     json_decref(stats);
     return out;
 }

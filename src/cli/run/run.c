@@ -29,7 +29,7 @@ static const char help[] =
     "Runs a CUDA or Vulkan program, and lets what does not fit on the card spill\n"
     "into system RAM.\n"
     "\n"
-    "  --policy NAME    auto (the default), stage, spill or off\n"
+    "  --policy NAME    auto (the default), overlap, stage, spill or off\n"
     "  --vram SIZE      the most VRAM that the job may allocate on each card\n"
     "  --ram SIZE       the most that it may spill (default: 50% of RAM)\n"
     "  --reserve SIZE   VRAM to keep free for other programs once the card overflows\n"

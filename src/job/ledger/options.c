@@ -48,12 +48,12 @@ static const char *parse_switch(const char *text, bool *out)
 
 static const char *parse_policy(const char *text, enum policy *out)
 {
-    for (enum policy policy = POLICY_OFF; policy <= POLICY_AUTO; policy++)
+    for (enum policy policy = POLICY_OFF; policy <= POLICY_OVERLAP; policy++)
         if (is_word(text, policy_name(policy))) {
             *out = policy;
             return NULL;
         }
-    return "the policies are auto, stage, spill and off";
+    return "the policies are overlap, auto, stage, spill and off";
 }
 
 static const char *parse(struct options *options, enum option_id id, const char *text)

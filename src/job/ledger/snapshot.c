@@ -62,7 +62,7 @@ static void read_card(struct snapshot_card *card, const struct shared_card *shar
     card->total_bytes = believable(shared->total_bytes);
     card->vram_limit = vram_limit < LEDGER_MOST_BYTES ? vram_limit : NO_LIMIT;
     card->ordinal = (int)(ordinal_plus_one % 1024) - 1;
-    card->policy = MIN(policy, POLICY_AUTO);
+    card->policy = MIN(policy, POLICY_OVERLAP);
     read_peaks(&card->usage, &shared->peaks);
     for (int i = 0; i < LEDGER_COUNTERS; i++)
         card->usage.counters[i] = read_counter(&shared->retired_counters[i]);
@@ -129,7 +129,7 @@ struct snapshot *job_snapshot(const struct job *job)
     COPY_TEXT(snapshot->stood_aside, shared->stood_aside);
     snapshot->started_unix_ms = believable(shared->started_unix_ms);
     snapshot->elapsed_ms = believable(clock_ms(CLOCK_BOOTTIME) - shared->started_boot_ms);
-    snapshot->policy = MIN(policy, POLICY_AUTO);
+    snapshot->policy = MIN(policy, POLICY_OVERLAP);
     snapshot->ram_limit = MIN(shared->ram_limit, LEDGER_MOST_BYTES);
     for (int card = 0; card < LEDGER_CARDS; card++)
         if (shared->cards[card].named) {

@@ -2,7 +2,7 @@
 
 const char *policy_name(enum policy policy)
 {
-    static const char *const names[] = {"off", "spill", "stage", "auto"};
+    static const char *const names[] = {"off", "spill", "stage", "auto", "overlap"};
     return names[policy];
 }
 

@@ -14,7 +14,7 @@ enum { NO_ORDINAL = -1 };
 enum tier { TIER_VRAM, TIER_RAM, TIERS };
 
 /* Each policy includes the ones before it. */
-enum policy { POLICY_OFF, POLICY_SPILL, POLICY_STAGE, POLICY_AUTO };
+enum policy { POLICY_OFF, POLICY_SPILL, POLICY_STAGE, POLICY_AUTO, POLICY_OVERLAP };
 
 enum ledger_counter {
     LEDGER_STAGED_BYTES,
@@ -24,6 +24,7 @@ enum ledger_counter {
     LEDGER_CACHE_REFUSALS,     /* refusals made so that PyTorch would free its cache */
     LEDGER_STREAMED_BYTES,     /* that the PyTorch layer passed through VRAM */
     LEDGER_LENT_BYTES,         /* moved to RAM for the sake of another process */
+    LEDGER_PREFETCHED_BYTES,   /* copied to VRAM ahead of their use, while the GPU computed */
     LEDGER_COUNTERS
 };
 
