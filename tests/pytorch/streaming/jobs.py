@@ -280,7 +280,7 @@ def captured():
 
 def sparse():
     model, optimizer = build()
-    model.table.weight.grad = torch.empty_like(model.table.weight, layout=torch.sparse_coo)
+    model.table.weight.grad = torch.zeros(model.table.weight.shape).to_sparse().cuda()
     with contextlib.suppress(RuntimeError):
         optimizer.step()
         raise AssertionError("PyTorch's own error was lost")
