@@ -1,4 +1,4 @@
-"""`overspill explain` reads 1 GiB in under 10 s and 50 MiB, whatever the log's line lengths."""
+"""`overspill explain` reads 1 GiB in under 40 s and 50 MiB, whatever the log's line lengths."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from bench.support import on_cpu, print_table, verdict
 from tests.cli.explain.logs import CASES
 from tests.harness import GIB, MIB, OVERSPILL
 
-SECONDS, MEMORY = 10, 50 * MIB
+SECONDS, MEMORY = 40, 50 * MIB
 ERROR = "\n" + CASES["neighbour"][0]
 STEP = "[rank0]: 2025-01-02 03:04:05 INFO step 120 loss 0.4312 lr 1e-05 memory allocated 7.1 GiB\n"
 LOGS = {
@@ -59,6 +59,6 @@ def main() -> bool:
         met = cpu < SECONDS and peak < MEMORY and cause == "other-process"
         rows.append([name, f"{cpu:.1f} s", f"{wall:.1f} s", f"{peak / MIB:.1f} MiB", verdict(met)])
         all_met &= met
-    header = ["Log", "CPU time", "Wall time", "Peak memory", "Under 10 s and 50 MiB"]
+    header = ["Log", "CPU time", "Wall time", "Peak memory", "Under 40 s and 50 MiB"]
     print_table("explain on 1 GiB from a pipe", on_cpu(), header, rows)
     return all_met

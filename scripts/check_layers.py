@@ -7,7 +7,6 @@ Calls are read from the built objects with nm, and includes from the sources.
 
 from __future__ import annotations
 
-import graphlib
 import json
 import re
 import shlex
@@ -15,6 +14,8 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+
+import graphlib
 
 # From the top down. A folder may use those that come after it in a stack, and no others.
 SHARED = ["job/output", "job/ledger", "job/machine", "job/terms", "base"]
@@ -33,7 +34,10 @@ STACKS = [
     ["lib/vulkan", "lib/process", *SHARED],
     ["selftest", *DRIVER, "base"],
     ["cli/doctor", "lib/cuda/driver"],  # It is itself a small CUDA program.
-    ["check", "lib/cuda/driver", "base"],
+    *(
+        ["check", f"check/{part}", "check/common", "lib/cuda/driver", *SHARED[2:]]
+        for part in ("experiments", "mechanisms")
+    ),
     *(
         [*COMMAND, f"cli/{leaf}", "cli/common", *SHARED]
         for leaf in ("explain", "report", "top", "jupyter")
@@ -95,7 +99,9 @@ def problems(build: Path, src: Path) -> Iterator[str]:
     graph = calls(objects(build, src))
     if not graph:
         yield f"{build} has no objects of {src}"
-    uses = [(user, used, f"calls {name} in") for user in graph for used, name in graph[user].items()]
+    uses = [
+        (user, used, f"calls {name} in") for user in graph for used, name in graph[user].items()
+    ]
     uses += [(user, header, "includes") for user, header in includes(src)]
     for user, used, how in uses:
         if not may_use(str(user.parent), str(used.parent)):

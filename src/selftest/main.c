@@ -50,7 +50,9 @@ int main(int argc, char **argv)
         tell(rc == CUDA_ERROR_OUT_OF_MEMORY ? PROBE_NO_CONTEXT : PROBE_NO_DEVICE);
         return EXIT_FAILURE;
     }
-    tell(probe_host_vmm(&probe, tell));
+    enum probe_result result = probe_host_vmm(&probe, tell);
+    tell(HELPER_SPEED_FLAG | probe_link_speed);
+    tell(result);
     (void)cu.cuCtxDestroy_v2(context);
     return EXIT_SUCCESS;
 }

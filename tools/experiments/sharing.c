@@ -29,7 +29,7 @@ SCENARIO(share)
 
     gpu_start(0);
     for (int i = 0; i < 2; i++) {
-        CUmemAllocationProp properties = vmm_properties(i ? "numa" : "vram");
+        CUmemAllocationProp properties = place_properties(i ? "numa" : "vram");
         int descriptor;
 
         properties.requestedHandleTypes = AS_DESCRIPTOR;

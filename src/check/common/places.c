@@ -3,7 +3,7 @@
 #include "check/common/gpu.h"
 #include "check/common/scenario.h"
 
-CUmemAllocationProp vmm_properties(const char *place)
+CUmemAllocationProp place_properties(const char *place)
 {
     int node = gpu_attribute(CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID);
     CUmemLocation location = {CU_MEM_LOCATION_TYPE_DEVICE, gpu_current()};
@@ -26,7 +26,7 @@ CUresult vmm_grant(CUdeviceptr at, size_t bytes, CUdevice device)
 /* Only the mapping holds the handle afterwards. */
 static CUresult back(CUdeviceptr at, size_t bytes, const char *place)
 {
-    CUmemAllocationProp properties = vmm_properties(place);
+    CUmemAllocationProp properties = place_properties(place);
     CUmemGenericAllocationHandle handle;
     CUresult result = cuMemCreate(&handle, bytes, &properties, 0);
 
@@ -78,7 +78,7 @@ CUdeviceptr place_alloc(const char *place, size_t bytes)
 void migrate(CUdeviceptr at, size_t bytes, const char *to)
 {
     CUmemGenericAllocationHandle old, fresh;
-    CUmemAllocationProp properties = vmm_properties(to);
+    CUmemAllocationProp properties = place_properties(to);
     CUdeviceptr aside;
 
     CU(cuCtxSynchronize());

@@ -12,7 +12,7 @@
 CUdeviceptr place_alloc(const char *place, size_t bytes);
 
 /* For the places that cuMemCreate makes. A failed vmm_alloc undoes nothing. */
-CUmemAllocationProp vmm_properties(const char *place);
+CUmemAllocationProp place_properties(const char *place);
 CUresult vmm_alloc(const char *place, CUdeviceptr *at, size_t bytes);
 CUresult vmm_grant(CUdeviceptr at, size_t bytes, CUdevice device);
 void vmm_free(CUdeviceptr at, size_t bytes);

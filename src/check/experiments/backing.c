@@ -47,7 +47,7 @@ SCENARIO(backing)
     if (next_word_is("denied"))
         deny_numa_calls();
     gpu_start(0);
-    CUmemAllocationProp properties = vmm_properties(place);
+    CUmemAllocationProp properties = place_properties(place);
     CUresult result =
         cuMemGetAllocationGranularity(&granularity, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM);
     (void)printf("node %d, attributes 141 and 145: %d and %d, granularity %zu KiB (%s)\n",

@@ -78,7 +78,7 @@ SCENARIO(capture_rules)
 {
     struct trial trial = {.context = gpu_start(0), .idle = gpu_stream()};
 
-    trial.properties = vmm_properties("vram");
+    trial.properties = place_properties("vram");
     CU(cuEventCreate(&trial.event, 0));
     CU(cuEventRecord(trial.event, trial.idle));
     CU(cuCtxSynchronize());

@@ -75,7 +75,7 @@ static void print_lap(double *since)
 
 static void time_calls(const char *place, size_t bytes)
 {
-    CUmemAllocationProp properties = vmm_properties(place);
+    CUmemAllocationProp properties = place_properties(place);
     CUmemGenericAllocationHandle handle;
     CUdevice device = gpu_current();
     CUdeviceptr at;

@@ -94,19 +94,22 @@ static struct size_text cell(uint64_t bytes)
                                 : (struct size_text){"-"};
 }
 
+/* `lent` is NULL where the table has no such column. */
 static void draw_row(struct screen *screen, enum ink ink, const char *pid, const char *vram,
-                     const char *spilled, const char *rate, const char *command)
+                     const char *spilled, const char *lent, const char *rate, const char *command)
 {
     if (screen->width >= NARROW)
         draw(screen, ink, "%9s ", pid);
     draw(screen, ink, "%9s %9s", vram, spilled);
+    if (lent)
+        draw(screen, ink, " %9s", lent);
     if (screen->width >= WIDE)
         draw(screen, ink, " %11s", rate);
     draw(screen, ink, "  %s", command);
     end_line(screen);
 }
 
-static void draw_process(struct screen *screen, const struct view_row *row)
+static void draw_process(struct screen *screen, const struct view_row *row, bool any_lent)
 {
     char pid[16] = "", rate[32] = "", command[300] = "";
 
@@ -120,7 +123,7 @@ static void draw_process(struct screen *screen, const struct view_row *row)
         row->command[0] == '/' ? memrchr(row->command, '/', strcspn(row->command, " ")) : NULL;
     text_add(command, sizeof command, "%s", slash ? slash + 1 : row->command);
     draw_row(screen, INK_PLAIN, pid, cell(row->usage.vram).text, cell(row->usage.spilled).text,
-             rate, command);
+             any_lent ? cell(row->usage.on_loan).text : NULL, rate, command);
     if (row->usage.cost.state == COST_UNKNOWN)
         return;
     draw(screen, INK_SPILLED, "%*sspilling costs %s", screen->width >= WIDE ? 11 : 0, "",
@@ -128,20 +131,21 @@ static void draw_process(struct screen *screen, const struct view_row *row)
     end_line(screen);
 }
 
-static void draw_other(struct screen *screen, const struct gpu_holder *holder)
+static void draw_other(struct screen *screen, const struct gpu_holder *holder, bool any_lent)
 {
     char pid[16] = "", command[100] = "";
 
     text_add(pid, sizeof pid, "%d", holder->pid);
     text_add(command, sizeof command, "%s (other program)", holder->name[0] ? holder->name : "?");
-    draw_row(screen, INK_OTHERS, pid, cell(holder->bytes).text, "", "", command);
+    draw_row(screen, INK_OTHERS, pid, cell(holder->bytes).text, "", any_lent ? "" : NULL, "",
+             command);
 }
 
 static void draw_card(struct screen *screen, const struct view *view, int number)
 {
     const struct view_card *card = &view->cards[number];
     const struct gpu *gpu = &card->gpu;
-    bool busy = gpu->holder_count > 0;
+    bool busy = gpu->holder_count > 0, any_lent = false;
 
     if (gpu->index >= 0)
         draw(screen, INK_HEADING, "Card %d: ", gpu->index);
@@ -155,16 +159,19 @@ static void draw_card(struct screen *screen, const struct view *view, int number
     draw_key(screen, INK_SPILLED, "+ spilled", card->spilled);
     end_line(screen);
 
-    for (int i = 0; i < view->row_count; i++)
+    for (int i = 0; i < view->row_count; i++) {
         busy |= view->rows[i].card == number;
+        any_lent |= view->rows[i].card == number && view->rows[i].usage.on_loan;
+    }
     if (busy)
-        draw_row(screen, INK_HEADING, "PID", "VRAM", "SPILLED", "MIGRATING", "COMMAND");
+        draw_row(screen, INK_HEADING, "PID", "VRAM", "SPILLED", any_lent ? "LENT" : NULL,
+                 "MIGRATING", "COMMAND");
     for (int i = 0; i < view->row_count; i++)
         if (view->rows[i].card == number)
-            draw_process(screen, &view->rows[i]);
+            draw_process(screen, &view->rows[i], any_lent);
     for (int i = 0; i < gpu->holder_count; i++)
         if (!view_has_process(view, gpu->holders[i].pid))
-            draw_other(screen, &gpu->holders[i]);
+            draw_other(screen, &gpu->holders[i], any_lent);
     end_line(screen);
 }
 
@@ -181,7 +188,7 @@ void screen_draw(struct screen *screen, const struct view *view)
             draw(screen, INK_HEADING, "Nothing allocated yet:");
             end_line(screen);
         }
-        draw_process(screen, &view->rows[i]);
+        draw_process(screen, &view->rows[i], false);
     }
     if (view->nvml_error[0]) {
         draw(screen, INK_PLAIN, "Other programs are not shown: %s.", view->nvml_error);

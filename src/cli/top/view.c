@@ -138,6 +138,8 @@ static void add_figures(json_t *object, const struct view_row *row)
 {
     add_figure(object, "vram_bytes", row->usage.vram);
     add_figure(object, "spilled_bytes", row->usage.spilled);
+    add_figure(object, "on_loan_bytes", row->usage.on_loan);
+    add_figure(object, "lent_bytes", row->usage.counters[LEDGER_LENT_BYTES]);
     add_figure(object, "staged_bytes", row->usage.counters[LEDGER_STAGED_BYTES]);
     add_figure(object, "migrated_bytes", row->usage.counters[LEDGER_MIGRATED_BYTES]);
     add_figure(object, "migrated_bytes_per_second", row->migration_rate);

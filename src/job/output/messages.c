@@ -141,6 +141,9 @@ void say_card_full(const struct card_identity *card)
              card_text(card->uuid, card->ordinal).text);
     if (gpu && gpu_holders_text(holders, sizeof holders, gpu)[0])
         text_add(line, sizeof line, " It is held by %s.", holders);
-    say("%s Close what holds it, or take the emptiest card with --gpu auto.", line);
+    /* The holder may be a part of this very job, which must not be closed. */
+    say("%s Close any program on it that you do not need, or take the emptiest card with --gpu "
+        "auto.",
+        line);
     free(list);
 }

@@ -32,6 +32,8 @@ static void say_totals(const struct snapshot *snapshot)
     if (usage->counters[LEDGER_STREAMED_BYTES])
         text_add(line, sizeof line, "; %s of optimizer state streamed",
                  size_text(usage->counters[LEDGER_STREAMED_BYTES]).text);
+    if (usage->counters[LEDGER_LENT_BYTES])
+        text_add(line, sizeof line, "; it lent VRAM to other processes");
     if (usage->cost.state != COST_UNKNOWN)
         text_add(line, sizeof line, "; spilling costs %s", cost_text(usage->cost).text);
     say("peak: %s", line);

@@ -469,6 +469,13 @@ void ledger_count(int card, enum ledger_counter counter, uint64_t amount)
         account_count(account, card, counter, amount);
 }
 
+uint64_t ledger_counted(int card, enum ledger_counter counter)
+{
+    const struct account *own = self.accounts;
+
+    return self.depth ? own->slot->cards[own->cards[card].entry].counters[counter] : 0;
+}
+
 void ledger_note_sign(enum sign_kind kind, uint64_t value)
 {
     EACH_ACCOUNT (account)

@@ -74,6 +74,7 @@ void ledger_cannot_spill(int card, uint64_t request);
 void ledger_card_full(int card);
 
 void ledger_count(int card, enum ledger_counter counter, uint64_t amount);
+uint64_t ledger_counted(int card, enum ledger_counter counter); /* by this process so far */
 
 /* For the hint that a failed job gets, and the figure for what spilling costs. Neither locks. */
 void ledger_note_sign(enum sign_kind kind, uint64_t value);

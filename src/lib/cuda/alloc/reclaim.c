@@ -5,6 +5,7 @@
 #include "lib/cuda/alloc/deferred.h"
 #include "lib/cuda/move/balance.h"
 #include "lib/cuda/move/evict.h"
+#include "lib/cuda/move/meter.h"
 #include "lib/cuda/store/room.h"
 
 /* The driver does not say how much it lacked, so each try frees twice as much, up to 2 GiB. */
@@ -137,4 +138,6 @@ void reclaim_after_wait(void)
         room_trim_pool(card);
     heap_unlock();
     balance_at_wait();
+    if (card)
+        meter_at_wait(card);
 }

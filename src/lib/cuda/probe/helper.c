@@ -76,6 +76,8 @@ static enum probe_result run_on(const struct probe *probe, char *card)
     ssize_t count = read(ends[0], results, sizeof results);
     close(ends[0]);
     close(ends[1]);
+    bool has_speed = count > 1 && results[count - 2] & HELPER_SPEED_FLAG;
+    probe_link_speed = has_speed ? results[count - 2] & ~HELPER_SPEED_FLAG : 0;
     return count > 0 && results[count - 1] < PROBE_RESULTS ? results[count - 1] : PROBE_UNKNOWN;
 }
 

@@ -10,6 +10,8 @@
 
 /* It writes results to its standard output, a byte each; the last one counts. */
 #define HELPER_NAME "overspill-selftest"
+/* Marks the byte before its last result, which holds its probe_link_speed. */
+#define HELPER_SPEED_FLAG 0x80
 
 /* Finds the helper and the driver's file. Call it once. */
 void helper_locate(void);

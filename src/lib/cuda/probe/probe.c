@@ -6,6 +6,8 @@
 #define BYTES (2 * MIB)
 enum { WORDS = 256, ROW = WORDS * sizeof(uint32_t) };
 
+uint8_t probe_link_speed;
+
 /* Each part is null if it could not be had. */
 struct tools {
     CUstream stream;
@@ -73,6 +75,33 @@ static bool works(const struct tools *tools, CUdeviceptr addr, uint32_t value)
     return row_holds(tools, rc, addr, expected);
 }
 
+/* The figure for what spilling costs needs the link's speed. Here we have host memory that nothing
+ * else uses, which a running job cannot offer. The first try may meet a link that is still asleep.
+ */
+static void time_link(const struct tools *tools, CUdeviceptr addr)
+{
+    CUevent events[2];
+    int made = 0;
+
+    probe_link_speed = 0;
+    while (tools->stream && made < 2 && cu.cuEventCreate(&events[made], 0) == CUDA_SUCCESS)
+        made++;
+    for (int i = 0; made == 2 && i < 3; i++) {
+        float ms = 0;
+        bool timed = cu.cuEventRecord(events[0], tools->stream) == CUDA_SUCCESS &&
+                     cu.cuMemsetD32Async(addr, 0, BYTES / 4, tools->stream) == CUDA_SUCCESS &&
+                     cu.cuEventRecord(events[1], tools->stream) == CUDA_SUCCESS;
+
+        if (DRIVER_UNDO(cu.cuStreamSynchronize(tools->stream)) == CUDA_SUCCESS && timed &&
+            cu.cuEventElapsedTime(&ms, events[0], events[1]) == CUDA_SUCCESS && ms > 0)
+            probe_link_speed =
+                larger(probe_link_speed,
+                       smaller((uint64_t)(BYTES * 1e3 / ms / PROBE_SPEED_UNIT + 0.5), 127));
+    }
+    while (made--)
+        (void)DRIVER_UNDO(cu.cuEventDestroy_v2(events[made]));
+}
+
 /* The driver types host backing as host memory, so it may hand this copy to the CPU. */
 static bool copies_to_itself(const struct tools *tools, CUdeviceptr addr, uint32_t value)
 {
@@ -111,6 +140,8 @@ static enum probe_result try_backing(const struct tools *tools, const struct pro
             result = on_host && probe->with_copy && !copies_to_itself(tools, addr, location.type)
                          ? PROBE_COPY_FAILS
                          : PROBE_WORKS;
+        if (on_host && result == PROBE_WORKS)
+            time_link(tools, addr);
         (void)DRIVER_UNDO(cu.cuMemUnmap(addr, BYTES));
     }
     (void)DRIVER_UNDO(cu.cuMemRelease(handle));
@@ -166,6 +197,8 @@ bool probe_pinned(void)
     if (good) {
         good = cu.cuMemHostGetDevicePointer_v2(&addr, host, 0) == CUDA_SUCCESS &&
                works(&tools, addr, 1);
+        if (good)
+            time_link(&tools, addr);
         (void)DRIVER_UNDO(cu.cuMemFreeHost(host));
     }
     tools_close(&tools);

@@ -35,4 +35,9 @@ struct probe {
 enum probe_result probe_host_vmm(const struct probe *probe, void (*about_to)(enum probe_result));
 bool probe_pinned(void);
 
+/* The speed at which the last of those wrote to host memory that worked, in PROBE_SPEED_UNIT, up to
+ * 127 so that it fits in the helper's report; 0 if it is not known. */
+#define PROBE_SPEED_UNIT 0.5e9
+extern uint8_t probe_link_speed;
+
 #endif

@@ -16,6 +16,7 @@ union finding {
         uint8_t result;   /* an enum probe_result */
         uint8_t location; /* an index into host_locations */
         uint8_t cpu_access;
+        uint8_t link_speed; /* as probe_link_speed */
     };
     uint32_t word;
 };
@@ -68,6 +69,7 @@ static union finding find_host_vmm(const struct card *card,
         finding.result = probe.cpu_access ? run(&probe) : result;
         finding.location = i;
         finding.cpu_access = probe.cpu_access;
+        finding.link_speed = probe_link_speed;
         lacked_ram |= finding.result == PROBE_NO_RAM;
     }
     if (lacked_ram && finding.result < PROBE_WORKS)
@@ -142,6 +144,8 @@ static enum host_backing choose_backing(const struct card *card, union finding *
         *finding = find_host_vmm(card, probe_here);
     if (finding->result < PROBE_WORKS)
         backing = pinned_memory_works() ? HOST_PINNED : HOST_NONE;
+    if (backing == HOST_PINNED)
+        finding->link_speed = probe_link_speed;
     capture_restore(mode);
     contexts_leave(&scope);
     return backing;
@@ -173,6 +177,7 @@ static void fill_in(struct card *card, enum host_backing backing, union finding 
     card->host_backing = backing;
     card->host = locations[finding.location];
     card->cpu_access = backing == HOST_VMM && finding.cpu_access;
+    card->link_speed = finding.link_speed * PROBE_SPEED_UNIT;
     card->can_remap = finding.result >= PROBE_REMAPS;
     card->can_migrate = heap_settings.policy >= POLICY_AUTO && card->can_remap &&
                         cu.cuCtxRecordEvent && cu.cuFuncGetParamInfo;
