@@ -97,6 +97,13 @@ CUresult heap_free(CUdeviceptr addr)
     return rc;
 }
 
+/* Any other error from a query of ours is our trouble, and the free can do without the answer. */
+static bool is_bad_argument(CUresult rc)
+{
+    return rc == CUDA_ERROR_INVALID_VALUE || rc == CUDA_ERROR_INVALID_HANDLE ||
+           rc == CUDA_ERROR_INVALID_CONTEXT || rc == CUDA_ERROR_CONTEXT_IS_DESTROYED;
+}
+
 CUresult heap_free_ordered(CUdeviceptr addr, CUstream stream)
 {
     bool refused;
@@ -107,16 +114,16 @@ CUresult heap_free_ordered(CUdeviceptr addr, CUstream stream)
         return conclude(allocation, cu.cuMemFreeAsync(addr, stream));
 
     /* As the driver answers: a graph can free only what a graph allocated. */
-    CUcontext context;
+    CUcontext context = NULL;
     CUresult rc =
         capture_includes(stream) ? CUDA_ERROR_INVALID_VALUE : cu.cuStreamGetCtx(stream, &context);
-    if (rc != CUDA_SUCCESS)
+    if (is_bad_argument(rc))
         return conclude(allocation, rc);
 
     struct fence *fence = NULL;
     if (fence_after_stream(stream, &fence) != CUDA_SUCCESS) {
         heap_lock();
-        allocation->mapping->users |= card_bit(contexts_device_of(context));
+        allocation->mapping->users |= context ? card_bit(contexts_device_of(context)) : contexts_all_devices();
         heap_unlock();
     }
     /* Stream identities hold within one context. */

@@ -169,7 +169,9 @@ static CUresult wait_on_event(void)
         rc = cu.cuCtxRecordEvent(contexts_current(), event);
         capture_let_in();
     }
-    rc = rc == CUDA_SUCCESS ? cu.cuEventSynchronize(event) : synchronize();
+    /* If the fault is the context's and not our event's, the plain wait reports it too. */
+    if (rc != CUDA_SUCCESS || cu.cuEventSynchronize(event) != CUDA_SUCCESS)
+        rc = synchronize();
     (void)DRIVER_UNDO(cu.cuEventDestroy_v2(event));
     return rc;
 }
