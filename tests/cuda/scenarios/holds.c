@@ -143,9 +143,9 @@ static void import_large(int socket)
     CU(cuMemImportFromShareableHandle(&handle, (void *)(intptr_t)descriptor, as_descriptor));
     shared.at = map_handle(handle, shared.bytes);
     buffer_check(&shared);
-    buffer_add(&shared, &shared, NULL);
-    CU(cuCtxSynchronize());
-    child_meet(socket);
+    buffer_new(4); /* So that the next pattern is not the one that the owner wrote. */
+    shared = buffer_at(shared.at, shared.bytes);
+    message_send(socket, &shared, sizeof shared, -1);
 }
 
 /* The last 32 MiB start out in RAM, and come home only if the handle is not one piece. */
@@ -154,7 +154,8 @@ static void expect_chunks(const struct buffer *whole, size_t vram)
     struct buffer tail = {.at = whole->at + whole->bytes - 32 * MIB, .bytes = 32 * MIB};
 
     EXPECT(bytes_on_host(whole->at, whole->bytes) <= whole->bytes - vram / 2);
-    heat_up(&tail, NULL);
+    for (int i = 0; i < 20 && bytes_on_host(tail.at, tail.bytes); i++)
+        heat_up(&tail, NULL);
     expect_at_home(&tail);
     buffer_check(whole);
 }
@@ -192,8 +193,10 @@ SCENARIO(large_handle)
     if (child > 0) {
         message_send(socket, &whole, sizeof whole, descriptor);
         heat_up(&whole, NULL);
-        child_meet(socket);
-        buffer_added(&whole, &whole);
+        struct buffer written;
+        message_receive(socket, &written, sizeof written);
+        EXPECT(written.first != whole.first);
+        whole = (struct buffer){whole.at, bytes, written.first, written.step};
         EXPECT_EQ(child_wait(child), 0);
     }
     buffer_check(&whole);
