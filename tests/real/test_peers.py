@@ -46,12 +46,7 @@ class Peers(Program):
     def test_numba_cuda(self):
         numba = supplies.packages("numba")
         python = supplies.python("numba", numba, supplies.packages("pytest"), supplies.common())
-        driver = """array_attr context_stack cuda_array_slicing cuda_auto_context cuda_devicerecord
-            cuda_driver cuda_memory cuda_ndarray deallocations emm_plugins events host_alloc
-            managed_alloc pinned reset_device select_device streams"""
-        modules = [f"cudadrv.test_{name}" for name in driver.split()]
-        modules += [f"cudapy.test_{name}" for name in ("ipc", "multiprocessing", "multithreads")]
-        self.compare(python, ["--pyargs", *(f"numba.cuda.tests.{name}" for name in modules)], 100)
+        self.compare(python, [JOBS / "numba_tests.py"], 100)
 
     def test_cuda_bindings(self):
         bindings = supplies.packages("cuda-python")

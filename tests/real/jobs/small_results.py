@@ -20,6 +20,10 @@ def on_card(value):
     return isinstance(value, torch.Tensor) and value.is_cuda
 
 
+def storage(tensor):
+    return tensor.untyped_storage().data_ptr()
+
+
 def span(tensor):
     """All the elements from a tensor's first to its last: unlike the tensor, one plain copy."""
     length = 1 + sum((size - 1) * step for size, step in zip(tensor.shape, tensor.stride()))
@@ -40,9 +44,10 @@ class SmallResults(TorchDispatchMode):
         result = operator(*args, **(kwargs or {}))
         outputs = [value for value in pytree.tree_leaves(result) if isinstance(value, torch.Tensor)]
         tensors = [value for value in inputs if isinstance(value, torch.Tensor)] + outputs
-        if operator.is_view or not outputs or not all(map(on_card, outputs)):
+        if not outputs or not all(map(on_card, outputs)) or not all(map(is_small, tensors)):
             return result
-        if not all(map(is_small, tensors)):
+        # Some operators, such as `to`, give a view only at times.
+        if operator.is_view and storage(outputs[0]) == storage(args[0]):
             return result
 
         # The card's kernel changed nothing, so its inputs are still as they were.

@@ -48,6 +48,6 @@ def write_clips(name, count):
 
 if __name__ == "__main__":
     write_model_files(Path("run/training/XTTS_v2.0_original_model_files"))
-    clips = {"train_csv": write_clips("train", 12), "eval_csv": write_clips("eval", 4)}
+    clips = {"train_csv": write_clips("train", 8), "eval_csv": write_clips("eval", 4)}
     with contextlib.nullcontext() if os.environ.get("TEST_ON_CARD") == "1" else SmallResults():
         train_gpt("en", num_epochs=1, batch_size=4, grad_acumm=1, output_path=os.getcwd(), **clips)
