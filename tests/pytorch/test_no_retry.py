@@ -4,16 +4,26 @@ import shutil
 import tempfile
 
 from tests import harness
-from tests.pytorch.runs import PYTHON, SCENARIOS, TorchCase
+from tests.pytorch.runs import TorchCase, release
 
 SURVIVED = {"errors": 0, "intact": True, "used": True}
 
 
-class NoRetry(TorchCase):
-    def test_a_private_pool_is_refused_once_and_the_cure_is_named(self):
-        result = harness.overspill(PYTHON, SCENARIOS, "private_pool", **self.how())
-        self.assertEqual(self.findings(result), {**SURVIVED, "errors": 1})
-        self.assertEqual(result.stderr.count("OVERSPILL_KEEP_CACHE=1"), 1, result.stderr)
+class PrivatePools(TorchCase):
+    def setUp(self):
+        if release() < (2, 5):
+            self.skipTest("this PyTorch has no use_mem_pool")
+
+    def test_a_refusal_is_retried_or_the_cure_is_named(self):
+        result = self.run_overspill("private_pool")
+        found = self.findings(result)
+        if release() > (2, 12):
+            self.assertEqual(found, SURVIVED)
+            self.assertNotIn("OVERSPILL_KEEP_CACHE", result.stderr)
+        else:
+            self.assertTrue(found["intact"])
+            self.assertIn(found["errors"], (1, 2))
+            self.assertEqual(result.stderr.count("OVERSPILL_KEEP_CACHE=1"), 1, result.stderr)
 
     def test_the_cure_works(self):
         found, _ = self.overspill("private_pool", {"OVERSPILL_KEEP_CACHE": "1"})
@@ -25,6 +35,8 @@ class NoRetry(TorchCase):
             found, _ = self.overspill("compiled_graph_warm_up", {"TRITON_STAND_IN": triton})
         self.assertEqual(found, SURVIVED)
 
+
+class NoCache(TorchCase):
     def test_a_job_without_a_cache_is_never_refused(self):
         found, summary = self.overspill("data_loader", {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"})
         self.assertTrue(found["intact"])

@@ -9,6 +9,7 @@ from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
 
 LARGEST = 1 << 16  # Elements.
+RESHAPING = (torch.ops.aten.set_, torch.ops.aten.resize_)  # These have no values to compute.
 
 
 def is_small(tensor):
@@ -45,6 +46,8 @@ class SmallResults(TorchDispatchMode):
         outputs = [value for value in pytree.tree_leaves(result) if isinstance(value, torch.Tensor)]
         tensors = [value for value in inputs if isinstance(value, torch.Tensor)] + outputs
         if not outputs or not all(map(on_card, outputs)) or not all(map(is_small, tensors)):
+            return result
+        if operator.overloadpacket in RESHAPING:
             return result
         # Some operators, such as `to`, give a view only at times.
         if operator.is_view and storage(outputs[0]) == storage(args[0]):
