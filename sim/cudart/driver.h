@@ -19,6 +19,8 @@
     X(cuDeviceGetPCIBusId, 4010)                         \
     X(cuDeviceCanAccessPeer, 4000)                       \
     X(cuDeviceGetDefaultMemPool, 11020)                  \
+    X(cuDeviceGetGraphMemAttribute, 11040)               \
+    X(cuDeviceSetGraphMemAttribute, 11040)               \
     X(cuDevicePrimaryCtxRetain, 7000)                    \
     X(cuCtxGetCurrent, 4000)                             \
     X(cuCtxSetCurrent, 4000)                             \

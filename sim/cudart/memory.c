@@ -80,6 +80,18 @@ cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t *pool, int device)
     WITHOUT_CONTEXT(CU(cuDeviceGetDefaultMemPool, pool, device));
 }
 
+cudaError_t cudaDeviceGetGraphMemAttribute(int device, enum cudaGraphMemAttributeType which,
+                                           void *value)
+{
+    WITHOUT_CONTEXT(CU(cuDeviceGetGraphMemAttribute, device, (CUgraphMem_attribute)which, value));
+}
+
+cudaError_t cudaDeviceSetGraphMemAttribute(int device, enum cudaGraphMemAttributeType which,
+                                           void *value)
+{
+    WITHOUT_CONTEXT(CU(cuDeviceSetGraphMemAttribute, device, (CUgraphMem_attribute)which, value));
+}
+
 cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t pool, enum cudaMemPoolAttr which, void *value)
 {
     WITHOUT_CONTEXT(CU(cuMemPoolGetAttribute, pool, (CUmemPool_attribute)which, value));

@@ -326,3 +326,20 @@ CUresult cuDeviceGetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attr
     memcpy(value, &graph_pool(card)->figures[same[attribute]], sizeof(uint64_t));
     return CUDA_SUCCESS;
 }
+
+/* Only the two high-water marks can be set, and only to zero, which resets them. */
+CUresult cuDeviceSetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attribute, void *value)
+{
+    ENTER;
+    int card;
+    TRY(device_card(device, &card));
+    bool used = attribute == CU_GRAPH_MEM_ATTR_USED_MEM_HIGH;
+    REQUIRE(used || attribute == CU_GRAPH_MEM_ATTR_RESERVED_MEM_HIGH);
+    REQUIRE(value && *(const uint64_t *)value == 0);
+    uint64_t *figures = graph_pool(card)->figures;
+    if (used)
+        figures[CU_MEMPOOL_ATTR_USED_MEM_HIGH] = figures[CU_MEMPOOL_ATTR_USED_MEM_CURRENT];
+    else
+        figures[CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH] = figures[CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT];
+    return CUDA_SUCCESS;
+}

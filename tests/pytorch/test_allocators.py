@@ -63,7 +63,8 @@ class CachingAllocator(EveryAllocator):
         self.assertNotRegex(result.stderr, "overspill:.*(gave up|out of memory)")
 
     def test_training_on_random_shapes_stays_near_its_need(self):
-        found, summary = self.overspill("random_shapes")
+        # Optimizer state that is streamed counts as spilled, but PyTorch does not count it as live.
+        found, summary = self.overspill("random_shapes", {"OVERSPILL_NO_PYTORCH_LAYER": "1"})
         held = summary["peak_vram_bytes"] + summary["peak_spilled_bytes"]
         self.assertLess(held, found["live"] + GIB)
 
@@ -91,7 +92,8 @@ class ExpandableSegments(CachingAllocator, TorchCase):
         scenario = "tensor_larger_than_the_card"
         result = self.run_overspill(scenario)
         self.assertEqual(self.findings(result), {"carried_on": True})
-        self.assertIn("again with --advertise", result.stderr)
+        if release() <= (2, 12):  # Later ones see that it is too large without asking the driver.
+            self.assertIn("again with --advertise", result.stderr)
         self.assertEqual(self.overspill(scenario, options=["--advertise"])[0], {"intact": True})
 
 
