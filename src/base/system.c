@@ -1,7 +1,5 @@
 #include "base/system.h"
 
-#include "base/say.h"
-
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -96,7 +94,9 @@ void *allocate(size_t size)
 
 void out_of_ram(void)
 {
-    say("system RAM ran out");
+    static const char line[] = "overspill: system RAM ran out\n";
+
+    write_quietly(STDERR_FILENO, line, sizeof line - 1);
     _exit(EXIT_OURS);
 }
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/system.h"
+#include "lib/cuda/alloc/arena.h"
 #include "lib/cuda/alloc/deferred.h"
 #include "lib/cuda/alloc/ladder.h"
 #include "lib/cuda/alloc/pool.h"
@@ -54,43 +55,95 @@ static void own_whole(struct allocation *allocation, struct mapping *mapping)
     allocation->addr = mapping->addr;
 }
 
+/* Gives it a slot in a slab, or a mapping of its own. */
+static CUresult place_alone(struct allocation *allocation, struct placing *placing)
+{
+    bool small = slab_rounded(allocation->size) < GRANULE;
+    struct mapping *mapping;
+
+    if (small && slab_take(allocation))
+        return CUDA_SUCCESS;
+
+    CUresult rc = place_mapping(placing, &mapping);
+    if (rc == CUDA_SUCCESS && small) {
+        slab_create(mapping, allocation);
+        (void)slab_take(allocation);
+    } else if (rc == CUDA_SUCCESS) {
+        own_whole(allocation, mapping);
+    }
+    return rc;
+}
+
+static bool uses_arena(const struct card *card, const struct request *request)
+{
+    return request->ordered && card_migrates(card);
+}
+
 static CUresult take_ours(struct need *need)
 {
     struct allocation_need *own = (struct allocation_need *)need;
-    struct allocation *allocation = own->allocation;
-    bool small = slab_rounded(allocation->size) < GRANULE;
+    bool in_arena =
+        uses_arena(need->placing.card, own->request) && need->placing.reach != REACH_PINNED;
+    CUresult rc = in_arena
+                      ? arena_grow_and_take(own->allocation, own->request->stream, &need->placing)
+                      : place_alone(own->allocation, &need->placing);
 
-    if (!small || !slab_take(allocation)) {
-        struct mapping *mapping;
-        CUresult rc = place_mapping(&need->placing, &mapping);
-        if (rc != CUDA_SUCCESS)
-            return rc;
-        if (small) {
-            slab_create(mapping, allocation);
-            (void)slab_take(allocation);
-        } else {
-            own_whole(allocation, mapping);
-        }
+    if (rc == CUDA_SUCCESS) {
+        registry_add(own->allocation);
+        own->addr = own->allocation->addr;
     }
-    registry_add(allocation);
-    own->addr = allocation->addr;
-    return CUDA_SUCCESS;
+    return rc;
+}
+
+/* Memory must start in our chunks if it is ever to move. What is small is not worth that while the
+ * real allocator has room. A pool that has overflowed has none, and is not asked again and again.
+ */
+static bool starts_in_chunks(const struct card *card, const struct request *request)
+{
+    return card_migrates(card) &&
+           (request->bytes >= GRANULE || (request->ordered && card->overflowed));
 }
 
 /* Under the heap lock. */
 static struct need need_for(struct card *card, const struct request *request)
 {
     size_t size = round_up(smaller(request->bytes, ADDRESS_LIMIT), GRANULE);
-    /* Memory must start in our chunks if it is ever to move. But a pool packs tighter and reuses
-     * memory faster than we can, which is worth more. */
-    bool movable = request->bytes >= GRANULE && card_migrates(card) && !request->ordered;
 
     return (struct need){.placing = {.card = card, .shape = {.size = size, .prop = card->prop}},
                          .bytes = request->bytes,
-                         .native_first = !movable,
+                         .native_first = !starts_in_chunks(card, request),
                          .ordered = request->ordered,
                          .native = take_native,
                          .ours = take_ours};
+}
+
+static struct allocation *allocation_for(struct card *card, CUcontext context,
+                                         const struct request *request)
+{
+    struct allocation *allocation = allocate(sizeof *allocation);
+
+    *allocation = (struct allocation){
+        .size = request->bytes, .card = card, .context = context, .pool = request->pool};
+    return allocation;
+}
+
+/* Under the heap lock. In a steady job nearly every stream-ordered request ends here. */
+static bool reuse(struct card *card, CUcontext context, const struct request *request,
+                  CUdeviceptr *out)
+{
+    if (deferred_reuse(context, request, out))
+        return true;
+    if (!starts_in_chunks(card, request) || request->bytes >= ADDRESS_LIMIT)
+        return false;
+
+    struct allocation *allocation = allocation_for(card, context, request);
+    if (!arena_take(allocation, request->stream)) {
+        free(allocation);
+        return false;
+    }
+    registry_add(allocation);
+    *out = allocation->addr;
+    return true;
 }
 
 static CUresult serve(struct need need, CUcontext context, const struct request *request,
@@ -107,9 +160,7 @@ static CUresult serve(struct need need, CUcontext context, const struct request 
         return rc;
     }
 
-    struct allocation_need own = {need, request, allocate(sizeof *own.allocation), 0};
-    *own.allocation = (struct allocation){
-        .size = request->bytes, .card = card, .context = context, .pool = request->pool};
+    struct allocation_need own = {need, request, allocation_for(card, context, request), 0};
     CUresult rc = ladder_climb(&own.need);
     if (rc == CUDA_SUCCESS)
         *out = own.addr;
@@ -132,7 +183,7 @@ static CUresult alloc_in_current(CUcontext context, struct request *request, CUd
 
     heap_lock();
     bool foreign_pool = request->ordered && !pool_adopt(card, &request->pool);
-    bool reused = request->ordered && !foreign_pool && deferred_reuse(context, request, out);
+    bool reused = request->ordered && !foreign_pool && reuse(card, context, request, out);
     struct need need = need_for(card, request);
     pytorch_call_begins(caller, card, request->bytes);
     heap_unlock();
@@ -163,6 +214,23 @@ CUresult heap_alloc(struct request request, CUdeviceptr *out)
     rc = alloc_in_current(context, &request, out);
     contexts_leave(&scope);
     return rc;
+}
+
+void heap_note_managed(CUdeviceptr addr, size_t bytes)
+{
+    /* Its self-test measures the card, which is best done before managed pages have arrived. */
+    struct card *card = ready_card(contexts_current_device());
+    if (!card || !addr)
+        return;
+
+    struct allocation *allocation =
+        allocation_for(card, contexts_current(), &(struct request){.bytes = bytes});
+    allocation->addr = addr;
+    allocation->managed = true;
+    heap_lock();
+    card->managed += bytes;
+    registry_add(allocation);
+    heap_unlock();
 }
 
 static CUdeviceptr try_placing(struct placing placing, enum reach reach, size_t bytes)

@@ -11,9 +11,11 @@ struct allocation {
     CUcontext context;
     CUmemoryPool pool;       /* if stream-ordered */
     struct mapping *mapping; /* null if it is native: the real allocator's */
+    struct extent *extent;   /* in an arena; `mapping` is then the one under its first byte */
     uint64_t id;
     bool sync_memops;
-    bool placed; /* in one tier for good, by the PyTorch layer */
+    bool managed; /* the driver pages it by itself; we only keep count */
+    bool placed;  /* in one tier for good, by the PyTorch layer */
 
     /* Once the program has freed it; see deferred.h. */
     bool freed;

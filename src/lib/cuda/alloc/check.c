@@ -42,7 +42,7 @@ static void add_allocation(const struct allocation *allocation, void *native)
 {
     assert(!allocation->freed && !allocation->fence);
     if (!allocation->mapping) {
-        ((size_t *)native)[allocation->card->device] += allocation->size;
+        ((size_t *)native)[allocation->card->device] += allocation->managed ? 0 : allocation->size;
         return;
     }
     assert(registry_at(allocation->addr) == allocation);

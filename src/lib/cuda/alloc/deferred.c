@@ -1,5 +1,6 @@
 #include "lib/cuda/alloc/deferred.h"
 
+#include "lib/cuda/alloc/arena.h"
 #include "lib/cuda/alloc/pool.h"
 #include "lib/cuda/alloc/registry.h"
 #include "lib/cuda/alloc/slab.h"
@@ -75,7 +76,7 @@ static bool is_idle(struct allocation *allocation)
 
 static bool is_worth_keeping(const struct allocation *allocation, enum collection collection)
 {
-    if (collection == COLLECT_ALL || kept.bytes > KEPT_BYTES || kept.count > KEPT_COUNT)
+    if (collection >= COLLECT_KEPT || kept.bytes > KEPT_BYTES || kept.count > KEPT_COUNT)
         return false;
     return collection == COLLECT_SURPLUS || pool_keeps_memory(allocation->pool);
 }
@@ -97,13 +98,17 @@ static bool collect(enum collection collection, bool with_pinned)
         else if (collection == COLLECT_SURPLUS)
             break;
     }
-    return kept.count + unwanted.count < before;
+    bool trimmed = collection == COLLECT_ALL
+                       ? arena_trim_all()
+                       : collection != COLLECT_SURPLUS && arena_trim_to_thresholds();
+    return trimmed || kept.count + unwanted.count < before;
 }
 
 static bool collect_unlocked(enum collection collection, bool with_pinned)
 {
     assert_no_locks();
-    if ((!kept.count && !unwanted.count) || capture_any())
+    bool may_find = kept.count || unwanted.count || (collection != COLLECT_SURPLUS && arena_any());
+    if (!may_find || capture_any())
         return false;
 
     unsigned mode = capture_relax();
@@ -178,16 +183,26 @@ bool deferred_collect(enum collection collection)
     return any;
 }
 
+static size_t bytes_to_come(void)
+{
+    heap_lock();
+    size_t bytes = kept.bytes + unwanted.bytes + pinned_retired_bytes() + arena_unsettled_bytes();
+    heap_unlock();
+    return bytes;
+}
+
 bool deferred_await(size_t missing, struct deadline until)
 {
-    for (bool in_time = true;
-         kept.bytes + unwanted.bytes + pinned_retired_bytes() >= larger(missing, 1) &&
-         !capture_any();
-         in_time = deadline_pause(until)) {
+    size_t to_come = bytes_to_come();
+
+    for (bool in_time = true; !capture_any(); in_time = deadline_pause(until)) {
         if (collect_unlocked(COLLECT_ALL, false) ||
-            (streams_look_idle() && release_by_waiting(COLLECT_ALL)))
+            (to_come && streams_look_idle() && release_by_waiting(COLLECT_ALL)))
             return true;
-        if (!in_time)
+        /* An arena's space can become usable without any being released. */
+        if (bytes_to_come() < to_come)
+            return true;
+        if (!in_time || to_come < larger(missing, 1))
             break;
     }
     return false;
@@ -241,6 +256,7 @@ bool deferred_reuse(CUcontext context, const struct request *request, CUdevicept
 
 void deferred_context_ended(CUcontext context)
 {
+    arena_context_ended(context);
     EACH_ENTRY (allocation, &kept)
         if (allocation->context == context)
             registry_destroy(take_out(allocation));

@@ -24,7 +24,8 @@ void deferred_context_ended(CUcontext context);
 enum collection {
     COLLECT_SURPLUS,    /* all but what is worth keeping */
     COLLECT_AFTER_WAIT, /* also what its pool would give back now */
-    COLLECT_ALL,
+    COLLECT_KEPT,       /* also all that was kept for reuse, outside the arenas */
+    COLLECT_ALL,        /* also the arenas' idle chunks */
 };
 bool deferred_collect(enum collection collection);
 

@@ -1,5 +1,6 @@
 #include "lib/cuda/alloc/free.h"
 
+#include "lib/cuda/alloc/arena.h"
 #include "lib/cuda/alloc/deferred.h"
 #include "lib/cuda/alloc/reclaim.h"
 #include "lib/cuda/alloc/registry.h"
@@ -73,7 +74,8 @@ static CUresult free_ours(struct allocation *allocation)
 
     /* For pool memory the driver does not wait: the caller has made sure that it is idle. */
     if (allocation->pool)
-        return capture_any() ? defer(allocation, NULL, 0) : conclude(allocation, CUDA_SUCCESS);
+        return capture_any() && !allocation->extent ? defer(allocation, NULL, 0)
+                                                    : conclude(allocation, CUDA_SUCCESS);
 
     CUresult rc = contexts_enter(allocation->context, &scope);
     if (rc != CUDA_SUCCESS)
@@ -104,6 +106,16 @@ static bool is_bad_argument(CUresult rc)
            rc == CUDA_ERROR_INVALID_CONTEXT || rc == CUDA_ERROR_CONTEXT_IS_DESTROYED;
 }
 
+static bool free_in_arena(struct allocation *allocation, CUcontext context, CUstream stream)
+{
+    heap_lock();
+    bool given = arena_give_ordered(allocation, context, stream);
+    if (given)
+        registry_destroy(allocation);
+    heap_unlock();
+    return given;
+}
+
 CUresult heap_free_ordered(CUdeviceptr addr, CUstream stream)
 {
     bool refused;
@@ -120,6 +132,9 @@ CUresult heap_free_ordered(CUdeviceptr addr, CUstream stream)
     if (is_bad_argument(rc))
         return conclude(allocation, rc);
 
+    if (allocation->extent && context && free_in_arena(allocation, context, stream))
+        return CUDA_SUCCESS;
+
     struct fence *fence = NULL;
     if (fence_after_stream(stream, &fence) != CUDA_SUCCESS) {
         heap_lock();
@@ -127,5 +142,6 @@ CUresult heap_free_ordered(CUdeviceptr addr, CUstream stream)
         heap_unlock();
     }
     /* Stream identities hold within one context. */
-    return defer(allocation, fence, context == allocation->context ? streams_identity(stream) : 0);
+    bool reusable = context == allocation->context && !allocation->extent;
+    return defer(allocation, fence, reusable ? streams_identity(stream) : 0);
 }

@@ -97,8 +97,9 @@ static CUresult try_ram(struct need *need)
     if (rc != REFUSED)
         return rc;
 
+    bool lacked_backing = need->placing.failure == PLACE_NO_BACKING;
     rc = try_ours(need, REACH_PINNED, NULL);
-    if (rc == CUDA_SUCCESS && card->host_backing == HOST_VMM)
+    if (rc == CUDA_SUCCESS && lacked_backing)
         say_why_pinned(cause);
     return rc;
 }
@@ -126,7 +127,7 @@ static CUresult try_reserve(struct need *need)
 }
 
 /* What the program has already freed must not make it spill. */
-static bool freed_memory_came_back(struct need *need)
+static bool freed_memory_came_back(struct need *need, struct deadline until)
 {
     struct card *card = need->placing.card;
 
@@ -135,7 +136,7 @@ static bool freed_memory_came_back(struct need *need)
     size_t missing =
         has_spilled ? 0 : excess(need->placing.shape.size, room_leaving(card, room_reserve(card)));
     heap_unlock();
-    return missing && deferred_await(missing, deadline_in_ms(need->ordered ? 0 : BEFORE_SPILL_MS));
+    return missing && deferred_await(missing, until);
 }
 
 static bool is_refused_for_cache(struct need *need)
@@ -196,18 +197,23 @@ CUresult ladder_climb(struct need *need)
     /* Loading a model is not resting, even before any work is submitted. */
     gate_note_use();
     CUresult rc = try_vram(need);
-    while (rc == REFUSED && freed_memory_came_back(need))
+    if (rc != REFUSED)
+        return rc;
+
+    struct deadline until = deadline_in_ms(need->ordered ? 0 : BEFORE_SPILL_MS);
+    for (bool in_time = true; rc == REFUSED && in_time && freed_memory_came_back(need, until);
+         in_time = !deadline_passed(until))
         rc = try_vram(need);
     if (rc != REFUSED || is_refused_for_cache(need))
         return rc;
 
     rc = try_everywhere(need);
-    struct deadline until = deadline_in_ms(BEFORE_ERROR_MS);
+    until = deadline_in_ms(BEFORE_ERROR_MS);
     struct room_search search = {0};
     while (rc == REFUSED) {
         size_t missing = still_missing(need);
 
-        if (!deferred_await(missing, until) &&
+        if ((deadline_passed(until) || !deferred_await(missing, until)) &&
             !reclaim_from_others(need->placing.card, missing, &search))
             break;
         rc = try_vram(need);

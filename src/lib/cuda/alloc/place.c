@@ -7,7 +7,7 @@ static bool fits_in_vram(struct card *card, size_t bytes)
     if (room_fits(card, bytes))
         return true;
     /* The driver would take a pool's idle memory for a plain allocation, so we must too. */
-    room_trim_pool(card);
+    room_trim_pool(card, 0);
     return card->pool && room_fits(card, bytes);
 }
 

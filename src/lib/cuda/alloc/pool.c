@@ -11,7 +11,8 @@ static struct map created;
 
 /* What we add to a pool's figures, by pool. */
 struct share {
-    uint64_t bytes;
+    uint64_t used, reserved;
+    uint64_t native_used; /* by the pool itself, so that we need not ask it at each allocation */
     uint64_t used_high, reserved_high; /* of the pool and us together */
 };
 static struct map shares;
@@ -71,23 +72,49 @@ static void raise_to(uint64_t *high, uint64_t value)
     *high = larger(*high, value);
 }
 
+static void change(uint64_t *figure, uint64_t bytes, bool more)
+{
+    *figure = more ? *figure + bytes : excess(*figure, bytes);
+}
+
+static struct share *share_of(CUmemoryPool pool, bool make)
+{
+    struct share *share = pool ? map_get(&shares, (uintptr_t)pool) : NULL;
+
+    if (!share && pool && make)
+        map_put(&shares, (uintptr_t)pool, share = allocate(sizeof *share));
+    return share;
+}
+
+void pool_count_reserved(CUmemoryPool pool, size_t bytes, bool more)
+{
+    struct share *share = share_of(pool, more);
+
+    if (share)
+        change(&share->reserved, bytes, more);
+    if (share && more)
+        raise_to(&share->reserved_high,
+                 share->reserved + room_pool_attribute(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT));
+}
+
+size_t pool_reserved_by_us(CUmemoryPool pool)
+{
+    const struct share *share = share_of(pool, false);
+
+    return share ? share->reserved : 0;
+}
+
 void pool_count(const struct allocation *allocation, bool live)
 {
-    CUmemoryPool pool = allocation->pool;
-    struct share *share = map_get(&shares, (uintptr_t)pool);
-    size_t ours = allocation->mapping ? allocation->size : 0;
-
-    if (!share && pool && ours && live)
-        map_put(&shares, (uintptr_t)pool, share = allocate(sizeof *share));
+    struct share *share = share_of(allocation->pool, live);
     if (!share)
         return;
-    share->bytes = live ? share->bytes + ours : excess(share->bytes, ours);
-    if (live && share->bytes) {
-        raise_to(&share->used_high,
-                 share->bytes + room_pool_attribute(pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT));
-        raise_to(&share->reserved_high,
-                 share->bytes + room_pool_attribute(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT));
-    }
+
+    change(allocation->mapping ? &share->used : &share->native_used, allocation->size, live);
+    raise_to(&share->used_high, share->used + share->native_used);
+    raise_to(&share->reserved_high, share->reserved + share->native_used);
+    if (allocation->mapping && allocation->mapping->owner != OWNER_ARENA)
+        pool_count_reserved(allocation->pool, allocation->size, live);
 }
 
 /* Null for an attribute that is no high-water mark. */
@@ -106,14 +133,18 @@ void pool_adjust_attribute(CUmemoryPool pool, unsigned which, void *value)
         raise_to(value, *high_of(share, which));
     if (share && (which == CU_MEMPOOL_ATTR_USED_MEM_CURRENT ||
                   which == CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT))
-        *(uint64_t *)value += share->bytes;
+        *(uint64_t *)value +=
+            which == CU_MEMPOOL_ATTR_USED_MEM_CURRENT ? share->used : share->reserved;
 }
 
 void pool_attribute_was_set(CUmemoryPool pool, unsigned which)
 {
     struct share *share = map_get(&shares, (uintptr_t)pool);
 
-    /* A mark can only be reset. */
-    if (share && high_of(share, which))
-        *high_of(share, which) = 0;
+    /* A mark can only be reset, to the present figure. */
+    if (share && which == CU_MEMPOOL_ATTR_USED_MEM_HIGH)
+        share->used_high = share->used + share->native_used;
+    if (share && which == CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH)
+        share->reserved_high =
+            share->reserved + room_pool_attribute(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT);
 }

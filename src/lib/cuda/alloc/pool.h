@@ -18,6 +18,9 @@ bool pool_keeps_memory(CUmemoryPool pool);
 
 /* What we serve for a pool counts in that pool's figures. An allocation has come or gone: */
 void pool_count(const struct allocation *allocation, bool live);
+/* An arena has grown or shrunk: */
+void pool_count_reserved(CUmemoryPool pool, size_t bytes, bool more);
+size_t pool_reserved_by_us(CUmemoryPool pool);
 /* The driver has answered for an attribute, or has set one: */
 void pool_adjust_attribute(CUmemoryPool pool, unsigned which, void *value);
 void pool_attribute_was_set(CUmemoryPool pool, unsigned which);

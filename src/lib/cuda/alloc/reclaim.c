@@ -133,9 +133,6 @@ void reclaim_after_wait(void)
 
     heap_lock();
     struct card *card = card_current();
-    /* A pool may keep idle memory for good, where chunks could come home. */
-    if (card && card->bytes[TIER_RAM] && card_migrates(card))
-        room_trim_pool(card);
     heap_unlock();
     balance_at_wait();
     if (card)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/hash_map.h"
+#include "lib/cuda/alloc/arena.h"
 #include "lib/cuda/alloc/pool.h"
 #include "lib/cuda/alloc/slab.h"
 
@@ -45,8 +46,9 @@ struct allocation *registry_take(CUdeviceptr addr)
 
 struct allocation *registry_in(const struct mapping *mapping, CUdeviceptr addr)
 {
-    struct allocation *found =
-        mapping->owner == OWNER_SLAB ? slab_allocation_at(mapping, addr) : mapping->allocation;
+    struct allocation *found = mapping->owner == OWNER_SLAB    ? slab_allocation_at(mapping, addr)
+                               : mapping->owner == OWNER_ARENA ? arena_allocation_at(mapping, addr)
+                                                               : mapping->allocation;
 
     return found && !found->freed && addr - found->addr < found->size ? found : NULL;
 }
@@ -72,9 +74,13 @@ void registry_destroy(struct allocation *allocation)
     struct card *card = allocation->card;
 
     assert(registry_starting(allocation->addr) != allocation && !allocation->fence);
-    if (!mapping) {
+    if (allocation->managed) {
+        card->managed -= allocation->size;
+    } else if (!mapping) {
         card_give(card, TIER_VRAM, allocation->size);
         card->credit += allocation->size;
+    } else if (mapping->owner == OWNER_ARENA) {
+        arena_give(allocation);
     } else if (mapping->owner != OWNER_SLAB || slab_give(allocation)) {
         if (allocation->placed)
             card->placed[mapping->block->chunks->backing.tier] -= mapping->size;

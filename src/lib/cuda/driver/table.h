@@ -31,6 +31,8 @@
     X(cuMemAllocPitch_v2, ALONE, 3020, 0, \
       (CUdeviceptr *out, size_t *pitch, size_t width, size_t height, unsigned element), \
       (out, pitch, width, height, element), HEAP(alloc_pitched)) \
+    X(cuMemAllocManaged, ALONE, 6000, RETRIED_ONCE, \
+      (CUdeviceptr *out, size_t bytes, unsigned flags), (out, bytes, flags), alloc_managed) \
     X(cuMemFree_v2, ALONE, 3020, 0, (CUdeviceptr addr), (addr), HEAP(heap_free)) \
     X(cuMemAllocAsync, PTSZ, 11020, 0, (CUdeviceptr *out, size_t bytes, CUstream stream), \
       (out, bytes, stream), HEAP(alloc_ordered)) \
@@ -444,8 +446,6 @@
       (int *out, CUfunction function, int threads, size_t shared, unsigned flags), \
       (out, function, threads, shared, flags), PASS) \
     X(cuEventCreate, ALONE, 2000, RETRIED, (CUevent *out, unsigned flags), (out, flags), PASS) \
-    X(cuMemAllocManaged, ALONE, 6000, RETRIED_ONCE, \
-      (CUdeviceptr *out, size_t bytes, unsigned flags), (out, bytes, flags), PASS) \
     X(cuCtxSetLimit, ALONE, 3010, RETRIED, (unsigned limit, size_t value), (limit, value), PASS) \
     X(cuGraphicsMapResources, PTSZ, 3000, INTEROP, \
       (unsigned count, void *resources, CUstream stream), (count, resources, stream), PASS) \

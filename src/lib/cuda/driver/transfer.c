@@ -45,6 +45,23 @@ struct transfer transfer_fill(CUdeviceptr dst, size_t pitch, unsigned value, uns
                              .element = element};
 }
 
+static void advance(struct operand *operand, size_t x, size_t y, size_t z)
+{
+    if (operand->type != CU_MEMORYTYPE_ARRAY) {
+        operand->addr += x + y * operand->pitch + z * operand->slice;
+        return;
+    }
+    operand->x += x;
+    operand->y += y;
+    operand->z += z;
+}
+
+void transfer_advance(struct transfer *transfer, size_t x, size_t y, size_t z)
+{
+    advance(&transfer->dst, x, y, z);
+    advance(&transfer->src, x, y, z);
+}
+
 static CUresult submit_fill(const struct transfer *fill, CUstream stream)
 {
     CUdeviceptr dst = fill->dst.addr;

@@ -26,6 +26,9 @@ struct transfer transfer_of(const CUDA_MEMCPY3D_PEER *copy);
 struct transfer transfer_fill(CUdeviceptr dst, size_t pitch, unsigned value, unsigned element,
                               size_t count, size_t rows);
 
+/* Moves where both of its ends start. */
+void transfer_advance(struct transfer *transfer, size_t x, size_t y, size_t z);
+
 /* Queues a transfer, in the simplest form that the driver has for it. */
 CUresult transfer_submit(const struct transfer *transfer, CUstream stream);
 

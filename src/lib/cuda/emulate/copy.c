@@ -1,6 +1,7 @@
 #include "lib/cuda/emulate/copy.h"
 
 #include "lib/cuda/alloc/registry.h"
+#include "lib/cuda/emulate/bounce.h"
 #include "lib/cuda/emulate/query.h"
 #include "lib/cuda/move/heat.h"
 #include "lib/cuda/sync/gate.h"
@@ -86,6 +87,36 @@ static bool is_sound(const struct transfer *transfer, const struct operand *oper
            copy_span(transfer, operand) <= allocation->addr + allocation->size - operand->addr;
 }
 
+static bool starts_spilled(const struct operand *operand)
+{
+    enum tier tier = TIER_VRAM;
+
+    if (on_device(operand))
+        mapping_run(operand->addr, 1, &tier);
+    return tier == TIER_RAM;
+}
+
+static bool is_host_memory(const struct operand *operand)
+{
+    unsigned type = 0;
+
+    if (operand->type == CU_MEMORYTYPE_UNIFIED && !mapping_at(operand->addr))
+        (void)cu.cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, operand->addr);
+    return operand->type == CU_MEMORYTYPE_HOST || type == CU_MEMORYTYPE_HOST;
+}
+
+/* For a transfer with no border inside: whether spilling has made it one from RAM to RAM. Peer
+ * copies are left to the driver. */
+static bool is_within_ram(const struct transfer *transfer)
+{
+    heap_lock();
+    bool dst = starts_spilled(&transfer->dst), src = starts_spilled(&transfer->src);
+    bool within =
+        (dst && (src || is_host_memory(&transfer->src))) || (src && is_host_memory(&transfer->dst));
+    heap_unlock();
+    return within && !transfer->dst.context && !transfer->src.context;
+}
+
 bool copy_inspect(const struct transfer *transfer, CUstream stream)
 {
     const struct operand *operands[] = {&transfer->dst, &transfer->src};
@@ -103,18 +134,9 @@ bool copy_inspect(const struct transfer *transfer, CUstream stream)
                    out_of_reach(operands[i]) || !is_sound(transfer, operands[i]);
         heap_unlock();
     }
-    return awkward;
-}
-
-static void advance(struct operand *operand, size_t x, size_t y, size_t z)
-{
-    if (operand->type != CU_MEMORYTYPE_ARRAY) {
-        operand->addr += x + y * operand->pitch + z * operand->slice;
-        return;
-    }
-    operand->x += x;
-    operand->y += y;
-    operand->z += z;
+    return awkward || (heap_uses_ram &&
+                       copy_span(transfer, &transfer->dst) + copy_span(transfer, &transfer->src) &&
+                       is_within_ram(transfer));
 }
 
 /* How many whole rows from the start of a plane lie in one tier. */
@@ -146,8 +168,7 @@ static size_t planes_in_run(struct transfer box, const struct operand *operand)
  * or a part of one row. */
 static struct transfer piece_at(struct transfer piece, size_t x, size_t y, size_t z)
 {
-    advance(&piece.dst, x, y, z);
-    advance(&piece.src, x, y, z);
+    transfer_advance(&piece, x, y, z);
     piece.width -= x;
     piece.height = x ? 1 : piece.height - y;
     piece.depth = x || y ? 1 : piece.depth - z;
@@ -166,15 +187,24 @@ static struct transfer piece_at(struct transfer piece, size_t x, size_t y, size_
     return piece;
 }
 
-static CUresult submit_pieces(const struct transfer *whole, CUstream stream)
+/* `waits`: the caller is going to wait for the transfer in any case. */
+static CUresult submit_pieces(const struct transfer *whole, CUstream stream, bool waits)
 {
+    CUdeviceptr bounce = 0;
+    bool may_bounce = !waits;
     CUresult rc = CUDA_SUCCESS;
 
     assert(gate_is_entered());
     for (size_t x = 0, y = 0, z = 0; rc == CUDA_SUCCESS && whole->height && z < whole->depth;) {
         struct transfer piece = piece_at(*whole, x, y, z);
 
-        rc = transfer_submit(&piece, stream);
+        bool within_ram = (may_bounce || bounce) && is_within_ram(&piece);
+        if (within_ram && may_bounce) {
+            bounce = bounce_open(stream);
+            may_bounce = false;
+        }
+        rc = within_ram && bounce ? bounce_submit(piece, bounce, stream)
+                                  : transfer_submit(&piece, stream);
         x += piece.width;
         if (x == whole->width) {
             x = 0;
@@ -185,6 +215,7 @@ static CUresult submit_pieces(const struct transfer *whole, CUstream stream)
             z += piece.depth;
         }
     }
+    bounce_close(bounce, stream);
     return rc;
 }
 
@@ -222,7 +253,7 @@ static CUresult submit_in(CUcontext owner, const struct transfer *transfer, CUst
     rc = contexts_enter(owner, &scope);
     if (rc != CUDA_SUCCESS)
         return rc;
-    rc = submit_pieces(transfer, CU_STREAM_LEGACY);
+    rc = submit_pieces(transfer, CU_STREAM_LEGACY, true);
     if (rc == CUDA_SUCCESS)
         rc = cu.cuStreamSynchronize(CU_STREAM_LEGACY);
     contexts_leave(&scope);
@@ -239,7 +270,7 @@ static CUresult submit_here(struct transfer transfer, CUstream stream, bool bloc
     if (!sound)
         return CUDA_ERROR_INVALID_VALUE;
     if (!foreign && !blocking)
-        return submit_pieces(&transfer, stream);
+        return submit_pieces(&transfer, stream, false);
 
     CUcontext to = owner_of(&transfer.dst);
     CUcontext from = owner_of(&transfer.src);
@@ -250,8 +281,9 @@ static CUresult submit_here(struct transfer transfer, CUstream stream, bool bloc
         transfer.src.context = from;
     }
 
-    CUresult rc = submit_pieces(&transfer, stream);
-    if (rc == CUDA_SUCCESS && blocking && (synchronous || (!transfer.element && !(to && from))))
+    bool waits = blocking && (synchronous || (!transfer.element && !(to && from)));
+    CUresult rc = submit_pieces(&transfer, stream, waits);
+    if (rc == CUDA_SUCCESS && waits)
         rc = cu.cuStreamSynchronize(stream);
     return rc;
 }
@@ -285,5 +317,5 @@ CUresult copy_pitched(CUdeviceptr dst, size_t dst_pitch, CUdeviceptr src, size_t
         transfer.width *= height;
         transfer.height = 1;
     }
-    return transfer.width ? submit_pieces(&transfer, stream) : CUDA_SUCCESS;
+    return transfer.width ? submit_pieces(&transfer, stream, false) : CUDA_SUCCESS;
 }

@@ -1,5 +1,6 @@
 /* copy.h: copies and memsets that the driver may not take whole: those that span VRAM and host
- * RAM, and those that name our memory from a card without access to it. Hold the gate. */
+ * RAM, those that spilling has made copies from RAM to RAM, and those that name our memory from a
+ * card without access to it. Hold the gate. */
 #ifndef OVERSPILL_SPLIT_H
 #define OVERSPILL_SPLIT_H
 

@@ -1,7 +1,9 @@
 #include "lib/cuda/emulate/pool_calls.h"
 
+#include "lib/cuda/alloc/arena.h"
 #include "lib/cuda/alloc/deferred.h"
 #include "lib/cuda/alloc/pool.h"
+#include "lib/cuda/sync/capture.h"
 
 CUresult pool_create(CUmemoryPool *out, const CUmemPoolProps *props)
 {
@@ -20,17 +22,27 @@ CUresult pool_destroy(CUmemoryPool pool)
 {
     heap_lock();
     CUresult rc = cu.cuMemPoolDestroy(pool);
-    if (rc == CUDA_SUCCESS)
+    if (rc == CUDA_SUCCESS) {
+        arena_pool_destroyed(pool);
         pool_destroyed(pool);
+    }
     heap_unlock();
-    deferred_collect(COLLECT_ALL);
+    deferred_collect(COLLECT_KEPT);
     return rc;
 }
 
 CUresult pool_trim(CUmemoryPool pool, size_t keep)
 {
-    deferred_collect(COLLECT_ALL);
-    return cu.cuMemPoolTrimTo(pool, keep);
+    deferred_collect(COLLECT_KEPT);
+
+    unsigned mode = capture_relax();
+    heap_lock();
+    if (pool && !capture_any())
+        arena_trim(pool, keep);
+    size_t ours = pool_reserved_by_us(pool);
+    heap_unlock();
+    capture_restore(mode);
+    return cu.cuMemPoolTrimTo(pool, excess(keep, ours));
 }
 
 CUresult pool_get_attribute(CUmemoryPool pool, unsigned which, void *out)

@@ -41,6 +41,15 @@ static struct subject subject_at(CUdeviceptr addr)
     return subject;
 }
 
+/* An allocation in an arena can span several blocks. */
+static void fix(const struct subject *subject)
+{
+    CUdeviceptr addr = subject->base;
+
+    for (struct chunk *chunk; (chunk = mapping_next_chunk(&addr, subject->base + subject->size));)
+        chunk->fixed = true;
+}
+
 #define ANSWER(type, value) (memcpy(data, &(type){value}, sizeof(type)), true)
 
 static bool answer_for_mapping(void *data, unsigned attribute, const struct subject *subject)
@@ -116,7 +125,7 @@ CUresult query_attribute(void *data, unsigned attribute, CUdeviceptr addr)
     heap_lock();
     struct subject subject = subject_at(addr);
     if (subject.mapping && attribute == CU_POINTER_ATTRIBUTE_P2P_TOKENS)
-        block_fix(subject.mapping->block);
+        fix(&subject);
     if (subject.mapping && attribute == CU_POINTER_ATTRIBUTE_HOST_POINTER)
         rc = CUDA_ERROR_INVALID_VALUE;
     else if (!answer(data, attribute, &subject))
@@ -163,7 +172,7 @@ CUresult query_set_attribute(const void *value, unsigned attribute, CUdeviceptr 
     struct subject subject = subject_at(addr);
     /* Libraries set this on memory that they are about to hand to a network card or a disk. */
     if (subject.mapping)
-        block_fix(subject.mapping->block);
+        fix(&subject);
     CUcontext wait_for = NULL;
     if (subject.allocation && value && attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS) {
         bool wanted = *(const unsigned char *)value;

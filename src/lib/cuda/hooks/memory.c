@@ -54,6 +54,16 @@ static CUresult alloc_pitched(CUdeviceptr *out, size_t *pitch, size_t width, siz
     return rc;
 }
 
+static CUresult alloc_managed(REAL(cuMemAllocManaged), CUdeviceptr *out, size_t bytes,
+                              unsigned flags)
+{
+    CUresult rc = real(out, bytes, flags);
+
+    if (rc == CUDA_SUCCESS)
+        heap_note_managed(*out, bytes);
+    return rc;
+}
+
 static CUresult native_ordered(const struct request *request, CUdeviceptr *out)
 {
     return cu.cuMemAllocAsync(out, request->bytes, request->stream);

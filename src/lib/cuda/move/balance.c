@@ -8,6 +8,8 @@
 #include "lib/cuda/move/traffic.h"
 #include "lib/cuda/store/room.h"
 #include "lib/cuda/sync/capture.h"
+#include "lib/cuda/sync/progress.h"
+#include "lib/pure/placement/rescue.h"
 
 /* Asking the driver how much is free is slow, so most waits skip it. */
 enum { WAITS_BETWEEN_LOOKS = 64 };
@@ -36,14 +38,13 @@ static bool should_look_at_reserve(struct card *card, bool round_over)
     return round_over || grew || ++card->waits_since_look % WAITS_BETWEEN_LOOKS == 0;
 }
 
-/* Closes the round. The caller frees *moves. */
-static size_t plan(struct card *card, struct move **moves)
+/* `choose` is placement_plan or placement_rescue. The caller frees *moves. */
+static size_t plan(struct card *card, __typeof__(placement_plan) *choose, struct move **moves)
 {
     struct chunk_list list = chunk_list_of(card);
     size_t count =
-        placement_plan(&card->placement, list.chunks, list.count, room_for_moves(card), list.moves);
+        choose(&card->placement, list.chunks, list.count, room_for_moves(card), list.moves);
 
-    card->native_peak = card->bytes[TIER_VRAM] - card->block_vram;
     *moves = allocate((count + 1) * sizeof **moves);
     for (size_t i = 0; i < count; i++) {
         const struct chunk *chunk = chunk_list_move(&list, i);
@@ -86,7 +87,11 @@ static void balance_card(CUdevice device, bool waiting)
     struct card *card = card_if_used(device);
     bool round_over = placement_due(&card->placement, waiting);
     bool look = should_look_at_reserve(card, round_over);
-    size_t count = round_over ? plan(card, &moves) : 0;
+    size_t count = round_over ? plan(card, placement_plan, &moves) : 0;
+    if (round_over)
+        room_end_round(card);
+    else if (placement_rescue_due(&card->placement))
+        count = plan(card, placement_rescue, &moves);
     traffic_publish(card);
     if (card->can_migrate && card->overflowed)
         migrate_report_end(card);
@@ -118,6 +123,7 @@ void balance_at_wait(void)
 
 void balance_at_launch(void)
 {
+    progress_note_launch();
     if (atomic_load_explicit(&traffic_overdue, memory_order_relaxed))
         balance(false);
 }

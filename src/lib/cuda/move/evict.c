@@ -115,7 +115,7 @@ void evict_undo(struct card *card, size_t most)
     bool any = placement_fetch(list.chunks, list.count, lasting_room(card, most), list.moves);
     chunk_list_free(&list);
     heap_unlock();
-    if (!any || !migrate_begin(card, URGENCY_OPTIONAL))
+    if (!any || !migrate_begin(card, URGENCY_BACKGROUND))
         return;
     (void)move_chosen(card, lasting_room(card, most), placement_fetch);
     migrate_end();

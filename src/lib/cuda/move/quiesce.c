@@ -6,16 +6,21 @@
 #include "lib/cuda/sync/capture.h"
 #include "lib/cuda/sync/fence.h"
 #include "lib/cuda/sync/gate.h"
+#include "lib/cuda/sync/progress.h"
 #include "lib/process/ledger.h"
 
 /* Work on spilled memory is slow, so a queue that takes seconds need not be stuck. */
 static const uint64_t timeouts_ms[] = {[URGENCY_IF_IDLE] = 5,
+                                       [URGENCY_BACKGROUND] = 1000,
                                        [URGENCY_OPTIONAL] = 1000,
                                        [URGENCY_ASKED] = 3000,
                                        [URGENCY_NEEDED] = 10000};
 
 /* How long other threads are kept at the gate while we wait: at first, and at most. */
 enum { FIRST_CLOSURE_MS = 20, LONGEST_CLOSURE_MS = 1000 };
+
+/* Other threads could feed a queue for ever. */
+enum { LONGEST_QUEUE_MS = 60000 };
 
 /* After an optional wait has timed out, there is no other for this long, doubling each time. */
 enum { FIRST_REST_MS = 4000, LONGEST_REST_MS = 256000, REST_WORTH_TELLING_MS = 16000 };
@@ -52,6 +57,27 @@ static CUresult try_until(struct deadline until, bool outwait_captures)
     }
 }
 
+/* A program can be many seconds ahead of a GPU that is slowed by spilled memory. For as long as
+ * that gets through the queue, it is not waiting for us, and the job loses nothing by our waiting.
+ * Another process cannot wait that long. */
+static CUresult try_for(enum urgency urgency)
+{
+    bool outwait_captures = urgency >= URGENCY_ASKED;
+    bool outwait_queue = urgency == URGENCY_OPTIONAL || urgency == URGENCY_NEEDED;
+    CUresult rc = try_until(deadline_in_ms(timeouts_ms[URGENCY_IF_IDLE]), outwait_captures);
+
+    if (rc != CUDA_ERROR_NOT_READY || urgency == URGENCY_IF_IDLE)
+        return rc;
+
+    struct deadline at_most = deadline_in_ms(LONGEST_QUEUE_MS);
+    (void)progress_was_made();
+    do
+        rc = try_until(deadline_in_ms(timeouts_ms[urgency]), outwait_captures);
+    while (rc == CUDA_ERROR_NOT_READY && outwait_queue && progress_was_made() &&
+           !deadline_passed(at_most));
+    return rc;
+}
+
 static void rest(void)
 {
     uint64_t rest_ms = next_rest_ms;
@@ -71,7 +97,7 @@ bool quiesce(enum urgency urgency)
     if (capture_by_this_thread())
         return false;
 
-    CUresult rc = try_until(deadline_in_ms(timeouts_ms[urgency]), urgency >= URGENCY_ASKED);
+    CUresult rc = try_for(urgency);
     if (rc == CUDA_ERROR_NOT_READY && urgency == URGENCY_OPTIONAL && !capture_any())
         rest();
     if (rc == CUDA_SUCCESS && urgency == URGENCY_OPTIONAL)

@@ -6,10 +6,11 @@
 
 /* How long to wait for the GPU and for other threads, which may in turn be waiting for us. */
 enum urgency {
-    URGENCY_IF_IDLE,  /* a few milliseconds */
-    URGENCY_OPTIONAL, /* a second; after a timeout, only URGENCY_IF_IDLE for a while */
-    URGENCY_ASKED,    /* another process is waiting. This one and the next outwait captures */
-    URGENCY_NEEDED,   /* a call of the program's fails otherwise. */
+    URGENCY_IF_IDLE,    /* a few milliseconds */
+    URGENCY_BACKGROUND, /* a second: the watcher has to stay free to answer others */
+    URGENCY_OPTIONAL,   /* until a second passes with no progress; then less, for a while */
+    URGENCY_ASKED,      /* another process is waiting. This one and the next outwait captures */
+    URGENCY_NEEDED,     /* a call of the program's fails otherwise */
 };
 
 /* Hold no lock. On success the gate is closed, no capture is under way and every card is idle: a

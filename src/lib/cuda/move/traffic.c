@@ -1,5 +1,7 @@
 #include "lib/cuda/move/traffic.h"
 
+#include "lib/pure/placement/rescue.h"
+
 /* The ledger's counters are shared with other processes, so they are updated in batches. */
 #define PUBLISH_BYTES GIB
 
@@ -49,6 +51,9 @@ static void charge(struct chunk *chunk, uint64_t bytes, unsigned crossings)
 
     chunk->touched = true;
     placement_touch(&card->placement, &described, bytes * crossings);
+    placement_rescue_note(&card->placement, &described, bytes * crossings);
+    if (described.spilled && placement_rescue_due(&card->placement))
+        traffic_overdue = true;
     /* In VRAM, the GPU's caches absorb the rereads. */
     card->unpublished[chunk->backing.tier] += described.spilled ? bytes * crossings : bytes;
     if (card->unpublished[chunk->backing.tier] >= PUBLISH_BYTES) {
@@ -58,11 +63,10 @@ static void charge(struct chunk *chunk, uint64_t bytes, unsigned crossings)
     }
 }
 
-/* Whether a buffer may run on from this chunk. It can span the program's own mappings, but never
- * two allocations. */
+/* Whether a buffer may run on from this chunk. */
 static bool continues(const struct spot *spot)
 {
-    return spot->mapping->owner == OWNER_PROGRAM ||
+    return mapping_has_open_end(spot->mapping) ||
            spot->end < spot->mapping->addr + spot->mapping->size;
 }
 
@@ -74,7 +78,7 @@ static void mark_buffer(CUdeviceptr addr, size_t least)
     if (!locate(addr, &first))
         return;
     /* One that cannot be that long is a broadcast operand, such as a bias. */
-    if (least && (first.mapping->owner == OWNER_PROGRAM ||
+    if (least && (mapping_has_open_end(first.mapping) ||
                   least <= first.mapping->addr + first.mapping->size - addr)) {
         for (CUdeviceptr at = addr; at - addr < least && locate(at, &spot); at = spot.end)
             placement_starts_clear(&spot.chunk->heat.starts, spot.chunk->backing.size,

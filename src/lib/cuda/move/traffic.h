@@ -6,7 +6,8 @@
 #include "lib/cuda/store/mapping.h"
 #include "lib/pure/placement/reach.h"
 
-/* Set when a round has gone on for so long that the job seems never to wait. Needs no lock. */
+/* Set when a round has gone on for so long that the job seems never to wait, or a rescue is due.
+ * Needs no lock. */
 extern atomic_bool traffic_overdue;
 
 /* Whether anything is in host RAM now. If not, work need not be watched. */

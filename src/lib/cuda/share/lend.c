@@ -46,7 +46,7 @@ static size_t give(struct card *card, size_t bytes, enum urgency urgency)
 {
     heap_lock();
     size_t idle = room_idle_in_pool(card);
-    room_trim_pool(card);
+    room_trim_pool(card, 0);
     size_t trimmed = excess(idle, room_idle_in_pool(card));
     heap_unlock();
     return trimmed +
@@ -93,7 +93,7 @@ bool lend_wished(struct card *card, const struct plea *wish, bool resting)
         heap_settings.keep_vram || !card_migrates(card) ? 0 : amount_for(card, wish, resting);
     heap_unlock();
     /* A process that has submitted nothing for a while may still have a long kernel running. */
-    return bytes && give(card, bytes, resting ? URGENCY_IF_IDLE : URGENCY_OPTIONAL);
+    return bytes && give(card, bytes, resting ? URGENCY_IF_IDLE : URGENCY_BACKGROUND);
 }
 
 /* The PyTorch layer brings back what it has placed in RAM once there is room. */

@@ -72,7 +72,7 @@ static void tick(struct watcher *watcher)
     heap_unlock();
 
     if (keeps_reserve)
-        evict_for_reserve(card, URGENCY_OPTIONAL);
+        evict_for_reserve(card, URGENCY_BACKGROUND);
     if (!has_spilled || idle_ms >= WORKING_MS)
         return;
     /* Alone on the card, the planner decides what is worth bringing back. Beside others, room that

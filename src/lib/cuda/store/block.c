@@ -109,6 +109,27 @@ static void adopt_chunks(struct block *block, const struct block *from)
         chunk->block = block;
 }
 
+struct block *block_split_after_first(struct block *block)
+{
+    assert(!block->ever_mapped && !block->references);
+    if (block->count == 1)
+        return NULL;
+
+    struct block *rest = block_new(block->card, block->size - block->chunk_size, block->chunk_size);
+    struct chunk *first = allocate(sizeof *first);
+
+    rest->prop = block->prop;
+    for (size_t i = 0; i < rest->count; i++)
+        rest->chunks[i].backing = block->chunks[i + 1].backing;
+    LIST_INSERT_HEAD(&block->card->blocks, rest, link);
+    *first = *block->chunks;
+    free(block->chunks);
+    block->chunks = first;
+    block->count = 1;
+    block->size = block->chunk_size;
+    return rest;
+}
+
 void block_swap_chunks(struct block *block, struct block *donor)
 {
     struct block before = *block;

@@ -48,6 +48,10 @@ CUresult block_create(struct card *card, const struct block_plan *plan, struct b
 /* Frees it if it has no reference and no mapping left. */
 void block_collect(struct block *block);
 
+/* Leaves an unmapped block its first chunk, and returns a new block of the others, if it has any.
+ */
+struct block *block_split_after_first(struct block *block);
+
 /* Gives it the chunks of `donor`, a block of the same size, and the donor its old ones. */
 void block_swap_chunks(struct block *block, struct block *donor);
 

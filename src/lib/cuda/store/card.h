@@ -35,6 +35,7 @@ struct card {
     size_t bytes[TIERS];  /* this process's share of the ledger */
     size_t block_vram;    /* the part of bytes[TIER_VRAM] that is in blocks */
     size_t placed[TIERS]; /* the part that the PyTorch layer has placed by hand */
+    size_t managed;       /* from cuMemAllocManaged, wherever it is; not in the ledger */
     size_t peak_demand;   /* the most that both tiers have held together */
     size_t period_peak;   /* the same without what is placed, since the layer last asked */
     size_t native_peak;   /* the most VRAM outside blocks, since the last plan */

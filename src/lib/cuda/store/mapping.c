@@ -132,6 +132,20 @@ CUresult mapping_create(struct block *block, card_set cards, struct mapping **ou
     return rc;
 }
 
+CUresult mapping_create_in_arena(struct block *block, CUdeviceptr addr, card_set cards,
+                                 struct region *region)
+{
+    struct access access = {cards, cards};
+    CUresult rc = mapping_show(block->chunks, addr, block->size, access);
+
+    if (rc == CUDA_SUCCESS) {
+        struct mapping *mapping = record(block, addr, block->size, OWNER_ARENA);
+        mapping->region = region;
+        mapping_note_access(mapping, access);
+    }
+    return rc;
+}
+
 void mapping_note_access(struct mapping *mapping, struct access access)
 {
     mapping->access = access;
@@ -143,10 +157,10 @@ void mapping_destroy(struct mapping *mapping)
     struct block *block = mapping->block;
 
     assert_heap_locked();
-    if (mapping->owner != OWNER_PROGRAM && !block->pinned) {
+    if (mapping->owner != OWNER_PROGRAM && !block->pinned)
         (void)DRIVER_UNDO(cu.cuMemUnmap(mapping->addr, mapping->size));
+    if (!mapping_has_open_end(mapping) && !block->pinned)
         (void)DRIVER_UNDO(cu.cuMemAddressFree(mapping->addr, mapping->size));
-    }
     /* A graph finds the chunks that it holds by their addresses, so it can now never let go. */
     EACH_CHUNK (chunk, block)
         chunk->fixed |= chunk->graph_holds > 0;

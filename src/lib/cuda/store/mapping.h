@@ -9,6 +9,7 @@
 enum mapping_owner {
     OWNER_ALLOCATION, /* one allocation has all of it */
     OWNER_SLAB,       /* small allocations share it */
+    OWNER_ARENA,      /* it is one chunk of an arena, whose allocations can span several */
     OWNER_PROGRAM,    /* the program made it with cuMemMap, in a reservation of its own */
 };
 
@@ -28,6 +29,7 @@ struct mapping {
     union {
         struct allocation *allocation;
         struct slab *slab;
+        struct region *region;
     };
 };
 
@@ -35,6 +37,14 @@ struct mapping {
 CUresult mapping_create_at(struct block *block, CUdeviceptr addr, size_t size);
 /* Maps a whole block at an address of ours, for `cards` to read and write. */
 CUresult mapping_create(struct block *block, card_set cards, struct mapping **out);
+/* The same, at an address in an arena's reservation. */
+CUresult mapping_create_in_arena(struct block *block, CUdeviceptr addr, card_set cards,
+                                 struct region *region);
+/* Whether a buffer that starts in it can run on into the next mapping. */
+static inline bool mapping_has_open_end(const struct mapping *mapping)
+{
+    return mapping->owner == OWNER_ARENA || mapping->owner == OWNER_PROGRAM;
+}
 /* Notes access that has been granted. */
 void mapping_note_access(struct mapping *mapping, struct access access);
 /* Unmaps one of ours, or forgets one that the program has unmapped; then collects the block. */

@@ -23,7 +23,11 @@ size_t room_free_bytes(struct card *card)
         (void)cu.cuMemGetInfo_v2(&free_bytes, &total);
         contexts_leave(&scope);
     }
-    return free_bytes;
+    /* The driver counts managed pages in VRAM as used, but evicts them for any other allocation.
+     * They are somewhere in what is in use and is neither ours nor our context. */
+    size_t unexplained =
+        excess(card->total, free_bytes + card->bytes[TIER_VRAM] + card->context_bytes);
+    return free_bytes + smaller(card->managed, unexplained);
 }
 
 /* The driver does not say what a context costs. But all that is in use and is not an allocation of
@@ -134,8 +138,19 @@ size_t room_idle_in_pool(const struct card *card)
                   room_pool_attribute(card->pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT));
 }
 
-void room_trim_pool(const struct card *card)
+void room_trim_pool(const struct card *card, size_t idle_to_keep)
 {
-    if (!capture_any() && room_idle_in_pool(card) >= CHUNK_BYTES)
-        (void)cu.cuMemPoolTrimTo(card->pool, 0);
+    if (!capture_any() && room_idle_in_pool(card) >= idle_to_keep + GRANULE)
+        (void)cu.cuMemPoolTrimTo(card->pool,
+                                 room_pool_attribute(card->pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT) +
+                                     idle_to_keep);
+}
+
+void room_end_round(struct card *card)
+{
+    size_t native = card->bytes[TIER_VRAM] - card->block_vram;
+
+    if (card->bytes[TIER_RAM] && card_migrates(card))
+        room_trim_pool(card, excess(card->native_peak, native));
+    card->native_peak = native;
 }

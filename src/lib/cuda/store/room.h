@@ -35,7 +35,9 @@ void room_reconsider_overflow(struct card *card);
 
 /* What the card's pool holds but does not use. The driver would take it for a plain allocation. */
 size_t room_idle_in_pool(const struct card *card);
-void room_trim_pool(const struct card *card);
+void room_trim_pool(const struct card *card, size_t idle_to_keep);
+/* At a plan: the pool keeps what it has needed since the last, and chunks may have the rest. */
+void room_end_round(struct card *card);
 uint64_t room_pool_attribute(CUmemoryPool pool, unsigned attribute);
 
 #endif

@@ -39,15 +39,18 @@ struct placement_churn {
 
 /* The state of one card. */
 struct placement_state {
-    uint64_t live;                   /* bytes in chunks */
-    uint64_t work;                   /* traffic of the open round */
-    uint64_t reached;                /* bytes in the chunks that it has used */
-    uint64_t explored;               /* `reached` when it last grew by a fair share */
-    uint64_t explored_at;            /* `work` at that moment */
-    uint64_t last_explored;          /* `explored` at the end of the last round */
-    uint64_t link_work;              /* the part of `work` on spilled chunks */
+    uint64_t live;          /* bytes in chunks */
+    uint64_t work;          /* traffic of the open round */
+    uint64_t reached;       /* bytes in the chunks that it has used */
+    uint64_t explored;      /* `reached` when it last grew by a fair share */
+    uint64_t explored_at;   /* `work` at that moment */
+    uint64_t last_explored; /* `explored` at the end of the last round */
+    uint64_t link_work;     /* the part of `work` on spilled chunks */
+    uint64_t rescue_work; /* the part of that on chunks that need rescuing, since the last rescue */
     float totals[PLACEMENT_ROUNDS];  /* work of the last 1, 2, 3... closed rounds */
     struct placement_churn churn[2]; /* in VRAM, and spilled */
+
+    uint32_t rescues_in_vain;
 
     /* The last plan is watched. If it is undone before it has repaid, rounds get longer: each
      * step of `slowdown` doubles them. */
