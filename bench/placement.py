@@ -54,7 +54,7 @@ def run(job: Job, policy: str = "auto", vram: int | None = None, ram: int | None
     for option, size in (("--vram", vram), ("--ram", ram)):
         options += [] if size is None else [option, str(size)]
     # Where nothing moves, PyTorch is steady once it has seen each shape, and its steps are dear.
-    fixed = "bench.jobs.pytorch" in job.command and not (policy == "auto" and vram)
+    fixed = "bench.jobs.pytorch" in job.command and not (policy in ("auto", "overlap") and vram)
     first = job.steady_steps if fixed else SETTLING
     command = (*job.command, first + job.steady_steps, first)
     env = {"PYTHONPATH": str(harness.ROOT), "PYTORCH_CUDA_ALLOC_CONF": job.allocator}

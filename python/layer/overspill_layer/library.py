@@ -18,12 +18,21 @@ class Survey(ctypes.Structure):
     _fields_ = [(name, ctypes.c_uint64) for name in ("capacity", "reserve", "peak", "idle")]
 
 
+class Room(ctypes.Structure):
+    capacity: int  # As a survey's.
+    ram: int  # What is left of the job's RAM budget.
+
+    _fields_ = [(name, ctypes.c_uint64) for name in ("capacity", "ram")]
+
+
 SIGNATURES: dict[str, tuple[Any, ...]] = {
     "has_spilled": (ctypes.c_bool,),
     "place": (ctypes.c_uint64, ctypes.c_size_t, ctypes.c_bool),
     "release": (None, ctypes.c_uint64),
     "spilled_bytes": (ctypes.c_size_t, ctypes.c_uint64, ctypes.c_size_t),
     "survey": (ctypes.c_bool, ctypes.POINTER(Survey)),
+    "room": (ctypes.c_bool, ctypes.POINTER(Room)),
+    "note_prefetched": (None, ctypes.c_uint64),
     "note_streamed": (None, ctypes.c_uint64),
     "note_stood_aside": (None, ctypes.c_char_p),
 }
@@ -64,6 +73,16 @@ def survey() -> Survey | None:
     """None if nothing can spill from this card."""
     found = Survey()
     return found if function("survey")(ctypes.byref(found)) else None
+
+
+def room() -> Room | None:
+    """None unless this card can spill and the policy in effect is overlap."""
+    found = Room()
+    return found if function("room")(ctypes.byref(found)) else None
+
+
+def note_prefetched(size: int) -> None:
+    function("note_prefetched")(size)
 
 
 def note_streamed(size: int) -> None:

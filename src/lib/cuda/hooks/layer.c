@@ -53,23 +53,51 @@ static size_t idle_bytes(struct card *card)
     return bytes;
 }
 
-bool overspill_survey(struct overspill_survey *out)
+/* The current card, if it can spill and the policy is at least `least`. */
+static struct card *spilling_card(enum policy least)
 {
-    static bool was_watched[MAX_CARDS];
     struct card *card = is_running() ? ready_card(contexts_current_device()) : NULL;
 
-    if (!card || card->host_backing == HOST_NONE || heap_settings.policy < POLICY_AUTO)
-        return false;
+    return card && card->host_backing != HOST_NONE && heap_settings.policy >= least ? card : NULL;
+}
 
-    heap_lock();
+/* The VRAM that ordinary memory can have while `reserve` is kept free. */
+static size_t capacity(struct card *card, size_t reserve)
+{
     size_t held = card->bytes[TIER_VRAM] - card->placed[TIER_VRAM];
     size_t most = held + smaller(ledger_vram_room(card->ledger), card->total);
     size_t physical = held + room_free_bytes(card) + room_idle_in_pool(card);
+
+    return smaller(excess(physical, reserve), most);
+}
+
+bool overspill_room(struct overspill_room *out)
+{
+    struct card *card = spilling_card(POLICY_OVERLAP);
+
+    if (!card)
+        return false;
+
+    heap_lock();
+    out->capacity = capacity(card, room_reserve(card));
+    out->ram = ledger_ram_room();
+    heap_unlock();
+    return true;
+}
+
+bool overspill_survey(struct overspill_survey *out)
+{
+    static bool was_watched[MAX_CARDS];
+    struct card *card = spilling_card(POLICY_AUTO);
+
+    if (!card)
+        return false;
+
+    heap_lock();
     size_t idle = idle_bytes(card);
 
-    out->capacity = smaller(excess(physical, room_reserve(card)), most);
-    out->reserve =
-        excess(out->capacity, smaller(excess(physical, room_reserve_once_overflowed(card)), most));
+    out->capacity = capacity(card, room_reserve(card));
+    out->reserve = excess(out->capacity, capacity(card, room_reserve_once_overflowed(card)));
     out->peak = card->period_peak;
     out->idle = was_watched[card->device] && traffic_matters() ? idle : 0;
     was_watched[card->device] = traffic_matters();

@@ -29,6 +29,13 @@ struct overspill_survey {
 /* False if this card cannot spill, or the policy is less than auto. */
 bool overspill_survey(struct overspill_survey *out);
 
+struct overspill_room {
+    uint64_t capacity; /* as a survey's */
+    uint64_t ram;      /* what is left of the job's RAM budget */
+};
+/* It ends no period. False if this card cannot spill, or the policy is less than overlap. */
+bool overspill_room(struct overspill_room *out);
+
 #pragma GCC visibility pop
 
 #endif
