@@ -17,7 +17,10 @@ class Arithmetic(support.StageTest):
 class Clock(support.StageTest):
     def test_the_reported_fp32_product(self):
         """8.5 ms in VRAM and 411 ms in host RAM, on a laptop that copies about 10 GB/s."""
-        command, sim = support.job("cubed", 4096, "F32"), ["--link-speed", "10.5"]
+        command, sim = (
+            support.job("cubed", 4096, "F32"),
+            ["--link-speed", "10.5", "--set", "kernel-link=100"],
+        )
         in_vram = float(self.alone(command, sim=sim).stdout.split()[0])
         spilled = float(self.overspill(command, policy="spill", sim=sim).stdout.split()[0])
         self.assertAlmostEqual(in_vram / 8.5, 1, delta=0.05)

@@ -81,9 +81,25 @@ class TheBuffer(support.StageTest):
         self.assertGreater(self.staged_bytes(job("threads")), 0)
 
     @simulator_only
-    def test_a_stream_waits_for_another_only_when_it_takes_its_slot(self):
-        # The first segment has 8 slots.
-        self.assertEqual(self.overspill(job("stalled_stream")).stdout, "7\n")
+    def test_a_stream_never_waits_for_anothers_slot(self):
+        self.assertGreater(self.staged_bytes(job("stalled_stream")), 0)
+
+    @simulator_only
+    def test_nor_for_a_product_that_holds_most_of_it(self):
+        self.assertGreater(self.staged_bytes(job("beside_a_blocked_product"), timeout=20), 0)
+
+    @simulator_only
+    def test_making_it_waits_for_no_stream(self):
+        command = job("first_product_beside_a_blocked_stream")
+        self.assertEqual(
+            self.overspill(command, [], "auto").stdout, self.alone(command, gpus="4G").stdout
+        )
+
+    @simulator_only
+    def test_a_small_operand_has_room_behind_it(self):
+        """It may also be left where it is."""
+        sim = ["--set", "tma-reach=128K"]
+        self.assertGreater(self.staged_bytes(job("small_beside_large"), sim=sim), 0)
 
     def test_another_streams_capture_is_not_spoiled(self):
         self.assertEqual(self.staged_bytes(job("beside_a_capture")), 3 * MATRIX)
@@ -122,7 +138,7 @@ class FailingDriver(support.StageTest):
         for call, status, outcome in outcomes:
             self.assertEqual(outcome, right if status == "0" else "unchanged", call)
         survived = " ".join(call for call, status, _ in outcomes if status == "0")
-        for call in ("cuMemcpy", "cuEventRecord", "cuStreamWaitEvent"):
+        for call in ("cuMemcpy", "cuEventRecord"):
             self.assertIn(call, survived)
 
     def test_an_output_that_cannot_be_copied_back_is_an_error(self):

@@ -37,12 +37,11 @@ def command_for(seed, steps=STEPS):
     rng = random.Random(seed)
     # On driver 525 a program's own handles cannot spill.
     allocators = ["plain", "ordered"] + ["vmm"] * (driver != "12.0")
-    room = rng.choice([24, 64, 160])
-    leave, cap = (["leave", room], []) if seed % 2 else ([], ["--vram", f"{room}M"])
+    mib = rng.choice([24, 64, 160])
+    overflow, cap = (["overflow", mib], []) if seed % 2 else ([], ["--vram", f"{mib}M"])
     switches = ",".join(rng.sample(SWITCHES, 2))
     machine = harness.machine("2G", ["--driver", driver, "--ram", "64G", "--set", switches])
-    blocking = ["copies-block"] * (driver == "12.0" or "host-copy=blocks" in switches)
-    job = client("tangle", seed, steps, *leave, *blocking, *allocators)
+    job = client("tangle", seed, steps, *overflow, *allocators)
     return [*machine, harness.OVERSPILL, "--policy", policy, *cap, *job]
 
 
@@ -67,7 +66,10 @@ def main(seconds=3600, first_seed=0):
             print(f"{shlex.join(map(str, command))}\n{trouble}", flush=True)
         elapsed = time.monotonic() - began
         if elapsed >= seconds or seed % 50 == 0:
-            print(f"seeds {first_seed} to {seed} in {elapsed:.0f} s: {troubles} went wrong", flush=True)
+            print(
+                f"seeds {first_seed} to {seed} in {elapsed:.0f} s: {troubles} went wrong",
+                flush=True,
+            )
         if elapsed >= seconds:
             return troubles > 0
 

@@ -135,7 +135,8 @@ class Limits(Scenario):
         for policy in POLICIES:
             with self.subTest(policy):
                 rows = self.figures("--vram", "64M", "--policy", policy, sizes=(16, 48, 32))
-                self.assertEqual([row[0] for row in rows], [64, 48, 0, 0, 64])
+                # While a job can still spill it is never told that nothing is free.
+                self.assertEqual([row[0] for row in rows], [64, 48, 1, 16, 64])
                 self.assertEqual(len({row[1:] for row in rows}), 1)
                 self.assertEqual(rows[0][1], rows[0][2])
 
@@ -155,8 +156,9 @@ class Limits(Scenario):
             self.figures("--policy", "spill", sizes=(), gpus="1G")[0][:2], (free - 512, total)
         )
         rows = self.figures(sizes=(1024,), gpus="1G")
-        self.assertLess(rows[1][0], 32)
-        self.assertAlmostEqual(rows[2][0], free - 256, delta=8)
+        # Once it has overflowed, the floor is 256 MiB, and the reserve is a context and 64 MiB.
+        self.assertEqual(rows[1][0], 256)
+        self.assertAlmostEqual(rows[2][0], free - 364, delta=8)
 
     def test_past_the_budget_is_an_ordinary_error_and_data_stays_whole(self):
         for sim, how in sample(

@@ -3,6 +3,7 @@
 import itertools
 
 from tests.cuda.support import (
+    ALLOCATORS,
     OUT_OF_MEMORY,
     Scenario,
     client,
@@ -21,17 +22,12 @@ WORKERS = ("launch", "copy", "allocate", "ordered", "vmm", "query", "capture")
 @single_threaded
 class HotMemoryComesHome(Scenario):
     def test_from_each_allocator_as_what_is_hot_changes(self):
-        for how in ("plain", "pitched", "vmm"):
+        for how in ALLOCATORS:
             with self.subTest(how):
                 self.moves(client("seesaw", how, "moves"))
 
     def test_every_byte_is_kept(self):
         self.moves(client("after_peak", sparse=False))
-
-    def test_stream_ordered_memory_stays_whole(self):
-        for how in ("ordered", "pool"):
-            with self.subTest(how):
-                self.capped(client("seesaw", how))
 
     def test_but_leaves_room_for_a_pools_temporaries_while_they_recur(self):
         self.moves(client("pool_temporaries", 1))

@@ -53,7 +53,9 @@ class Placement(unittest.TestCase):
     def test_room_is_kept_for_buffers_that_come_and_go(self):
         for name in ("churn", "ordered_churn"):
             with self.subTest(name):
-                self.assertEqual(self.run_job(name, steps=40).moved, OVERFLOW)
+                # One swap at most, and no more once the buffers have been seen to recur.
+                moved = self.run_job(name, steps=40).moved
+                self.assertTrue(OVERFLOW <= moved <= 2 * OVERFLOW, moved)
 
     @harness.simulator_only
     def test_only_cold_data_stays_out_however_the_job_names_its_memory(self):

@@ -1,5 +1,6 @@
 """The library survives each answer that a real driver may turn out to give."""
 
+import itertools
 import re
 
 from tests import harness
@@ -44,6 +45,8 @@ HARMLESS = (
     "host-vmm-limit=2G",
     "host-vmm-limited=numa",
     "rdma-flag=ok",
+    "rdma-flag=fails",
+    "host-copy=needs-cpu",
     "graph-update=same-kind",
     "tma-reach=128K",
     "mig=on",
@@ -106,6 +109,24 @@ class Switches(Scenario):
         for version in ("12.5", "13.0"):
             sim = ("--numa-nodes", "4", "--driver", version)
             self.moves(client("seesaw", "plain", "moves"), sim=sim)
+
+    def test_a_mig_instance_on_the_last_of_several_nodes(self):
+        self.moves(client("seesaw", "plain", "moves"), sim=("--numa-nodes", "2", "--set", "mig=on"))
+
+    def test_copies_between_spilled_buffers_that_need_the_cpu(self):
+        for policy in ("auto", "spill"):
+            self.capped(
+                client("spilled_copies"), "--policy", policy, sim=machine("host-copy=needs-cpu")
+            )
+
+    def test_a_refused_graph_update_is_explained(self):
+        """The graph was made for VRAM, and is pointed at a buffer that has spilled."""
+        sim = machine("graph-update=same-place")
+        for way, node in itertools.product(("generic", "typed"), ("copy", "memset")):
+            with self.subTest(way=way, node=node):
+                command = client("graph_update", way, node, "from-vram")
+                self.alone(command, sim=sim)
+                self.assertIn("CUDA graphs off", self.capped(command, sim=sim, status=1).stderr)
 
     def test_a_limit_on_pinning_is_an_ordinary_error(self):
         result = self.capped(client("past_budget", "plain"), sim=("--set", "pin-limit=100M"))

@@ -70,16 +70,20 @@ static CUresult update_by(const char *way, CUgraphExec exec, CUgraphNode node,
                                           work.memset.ctx);
 }
 
-/* graph_update none|whole|generic|typed copy|memset [nested]: the graph is made for one spilled
- * buffer and updated to another, which kernels then make hot. */
+/* graph_update none|whole|generic|typed copy|memset [nested] [from-vram]: the graph is made for one
+ * buffer, spilled unless it is from-vram, and updated to a spilled one, which kernels then make
+ * hot. */
 SCENARIO(graph_update)
 {
     const char *way = next_word();
     bool copies = is(next_choice("copy memset"), "copy"), nested = next_is("nested"),
          updates = !is(way, "none");
     CUcontext context = gpu_start(0);
+    struct buffer original = next_is("from-vram") ? buffer_new(SEESAW_BYTES) : (struct buffer){0};
     struct seesaw seesaw = seesaw_new("plain");
-    struct buffer *hot = &seesaw.side[1], original = buffer_new(SEESAW_BYTES);
+    struct buffer *hot = &seesaw.side[1];
+    if (!original.at)
+        original = buffer_new(SEESAW_BYTES);
     CUgraphNodeParams before = work_on(&original, copies, context);
     CUgraphNodeParams after = work_on(hot, copies, context);
     struct graph graph = graph_of(nested ? as_child(before) : before);

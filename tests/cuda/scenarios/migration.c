@@ -140,7 +140,7 @@ SCENARIO(after_peak)
 }
 
 /* pool_temporaries SIZE: half of the VRAM that is free whenever the program waits is needed in each
- * step, for stream-ordered allocations. They come from the driver's own pool. */
+ * step, for stream-ordered allocations that are hotter than all else. */
 SCENARIO(pool_temporaries)
 {
     enum { NEEDED = SEESAW_BYTES / 2 };
@@ -151,20 +151,21 @@ SCENARIO(pool_temporaries)
     struct seesaw seesaw = seesaw_new("plain");
     struct buffer *spilled = &seesaw.side[1];
     buffer_free(&seesaw.side[0]);
-    uint64_t from_pool = simulator_calls("cuMemAllocAsync*");
     for (int step = 0; step < SEESAW_STEPS; step++) {
         for (size_t i = 0; i < NEEDED / size; i++)
             CU(cuMemAllocAsync(&taken[i], size, NULL));
         for (int i = 0; i < 4; i++)
             CU(launch_read(spilled->at, spilled->bytes, NULL));
+        for (size_t i = 0; i < 8 * NEEDED / size; i++)
+            CU(launch_read(taken[i / 8], size, NULL));
+        for (size_t i = 0; step == SEESAW_STEPS - 1 && i < NEEDED / size; i++)
+            EXPECT_EQ(bytes_on_host(taken[i] & ~(2 * MIB - 1), 2 * MIB), 0);
         for (size_t i = 0; i < NEEDED / size; i++)
             CU(cuMemFreeAsync(taken[i], NULL));
         CU(cuStreamSynchronize(NULL));
     }
-    if (simulated()) {
+    if (simulated())
         EXPECT_EQ(bytes_on_host(spilled->at, spilled->bytes), NEEDED);
-        EXPECT_EQ(simulator_calls("cuMemAllocAsync*") - from_pool, SEESAW_STEPS * NEEDED / size);
-    }
     heat_up(spilled, NULL);
     EXPECT_EQ(bytes_on_host(spilled->at, spilled->bytes), 0);
     buffer_free(spilled);

@@ -54,7 +54,6 @@ static struct {
 } graph;
 
 static uint64_t seed;
-static bool copies_block;
 static struct allocators allocators;
 static struct context contexts[CONTEXTS];
 static struct stream streams[STREAMS];
@@ -318,7 +317,7 @@ static void combine(struct slot *dst)
     if (!src)
         return;
     size_t bytes = bring_together(dst, src);
-    if (below(2) || (copies_block && dst->stream->blocked_by)) {
+    if (below(2)) {
         CU(launch_add(dst->at, src->at, bytes, enter(dst->stream)));
         add_marks(dst, src, bytes);
     } else {
@@ -544,18 +543,15 @@ static void take_step(size_t step)
         action->on_stream(stream);
 }
 
-/* tangle SEED STEPS [leave SIZE] [copies-block] plain|ordered|vmm...: its last line has the seconds
- * that its slowest step took. With "leave", it first takes all the free VRAM but that much.
- * "copies-block" is for a driver that holds up the caller of a copy from RAM to RAM until its stream
- * gets there: no copy is then queued behind a latch. */
+/* tangle SEED STEPS [overflow SIZE] plain|ordered|vmm...: its last line has the seconds that its
+ * slowest step took. With "overflow", it first takes all the free VRAM and that much more. */
 SCENARIO(tangle)
 {
     double slowest = 0;
     size_t slowest_step = 0;
 
     seed = next_number();
-    size_t steps = next_number(), spare = next_is("leave") ? next_number() * MIB : 0;
-    copies_block = next_is("copies-block");
+    size_t steps = next_number(), excess = next_is("overflow") ? next_number() * MIB : 0;
     allocators = next_allocators();
     sem_init(&graph.begun, 0, 0);
     sem_init(&graph.may_end, 0, 0);
@@ -565,9 +561,10 @@ SCENARIO(tangle)
     next_latch = latch_new(steps + 1);
     CU(cuMemHostAlloc((void **)&readback, 4 * MOST_PAGES, CU_MEMHOSTALLOC_PORTABLE));
     start_context(&contexts[1]);
-    if (spare) {
+    if (excess) {
         enter(streams);
-        gpu_fill(spare, (CUdeviceptr[256]){0});
+        gpu_fill(0, (CUdeviceptr[256]){0});
+        CU(cuMemAlloc(&(CUdeviceptr){0}, excess));
     }
 
     for (size_t step = 0; step < steps; step++) {

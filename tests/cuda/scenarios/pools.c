@@ -1,0 +1,112 @@
+/* Stream-ordered memory packs, counts and is given back as it is in the driver's own pool. */
+#include "scenarios.h"
+
+static CUmemoryPool default_pool(cuuint64_t release_threshold)
+{
+    CUmemoryPool pool;
+
+    CU(cuDeviceGetDefaultMemPool(&pool, gpu_current()));
+    CU(cuMemPoolSetAttribute(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &release_threshold));
+    return pool;
+}
+
+static struct buffer ordered_buffer(size_t bytes)
+{
+    CUdeviceptr at;
+
+    CU(cuMemAllocAsync(&at, bytes, NULL));
+    return buffer_at(at, bytes);
+}
+
+static void ordered_free(const struct buffer *buffer)
+{
+    buffer_check(buffer);
+    CU(cuMemFreeAsync(buffer->at, NULL));
+}
+
+/* pool_just_fits once|regrown: odd sizes fill all but a little of the card. To be regrown, every
+ * other one is then freed, and half as many of twice the size take their room. */
+SCENARIO(pool_just_fits)
+{
+    enum { SIZE = (9 << 20) + 4100, SLACK = 48 << 20 };
+    bool regrown = is(next_choice("once regrown"), "regrown");
+    static struct buffer held[256];
+
+    gpu_start(0);
+    default_pool(UINT64_MAX);
+    size_t count = (gpu_free_bytes() - SLACK) / SIZE / 4 * 4;
+    EXPECT(count <= COUNT(held));
+    for (size_t i = 0; i < count; i++)
+        held[i] = ordered_buffer(SIZE);
+    for (size_t i = 0; regrown && i < count; i += 2) {
+        ordered_free(&held[i]);
+        held[i].at = 0;
+    }
+    for (size_t i = 0; regrown && i < count; i += 4)
+        held[i] = ordered_buffer(2 * SIZE);
+    overspill_check();
+    for (size_t i = 0; i < count; i++)
+        if (held[i].at)
+            ordered_free(&held[i]);
+}
+
+static size_t mib_of(CUmemoryPool pool, CUmemPool_attribute attribute)
+{
+    cuuint64_t bytes;
+
+    CU(cuMemPoolGetAttribute(pool, attribute, &bytes));
+    return bytes / MIB;
+}
+
+static void show(const char *when, CUmemoryPool pool)
+{
+    CU(cuStreamSynchronize(NULL));
+    (void)printf("%s: used %zu (%zu), reserved %zu (%zu)\n", when,
+                 mib_of(pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT),
+                 mib_of(pool, CU_MEMPOOL_ATTR_USED_MEM_HIGH),
+                 mib_of(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT),
+                 mib_of(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH));
+    overspill_check();
+}
+
+/* Prints the pool's figures, in MiB and with their peaks, to be compared with the driver's alone.
+ */
+SCENARIO(pool_figures)
+{
+    gpu_start(0);
+    CUmemoryPool pool = default_pool(UINT64_MAX);
+    struct buffer first = ordered_buffer(64 * MIB), second = ordered_buffer(128 * MIB);
+
+    show("allocated", pool);
+    ordered_free(&second);
+    show("kept", pool);
+    CU(cuMemPoolTrimTo(pool, 128 * MIB));
+    show("trimmed", pool);
+    CU(cuMemPoolSetAttribute(pool, CU_MEMPOOL_ATTR_USED_MEM_HIGH, &(cuuint64_t){0}));
+    CU(cuMemPoolSetAttribute(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH, &(cuuint64_t){0}));
+    second = ordered_buffer(32 * MIB);
+    show("peaks reset", pool);
+    default_pool(32 * MIB);
+    ordered_free(&first);
+    ordered_free(&second);
+    show("at the threshold", pool);
+    CU(cuMemPoolTrimTo(pool, 0));
+    show("empty", pool);
+}
+
+/* Managed memory that fills the card gives way to an ordinary allocation, which therefore fits. */
+SCENARIO(beside_managed)
+{
+    CUdeviceptr managed;
+
+    gpu_start(0);
+    size_t room = gpu_free_bytes();
+    CU(cuMemAllocManaged(&managed, room, CU_MEM_ATTACH_GLOBAL));
+    CU(launch_read(managed, room, NULL));
+    CU(cuCtxSynchronize());
+    (void)printf("%zu\n", gpu_free_bytes() / MIB);
+    struct buffer plain = buffer_new(room / 2 / MIB * MIB);
+    heat_up(&plain, NULL);
+    buffer_free(&plain);
+    CU(cuMemFree(managed));
+}

@@ -1,0 +1,37 @@
+"""Any program that ends on a big card ends under overspill. soak.py runs many more seeds."""
+
+from tests import harness
+from tests.cuda import soak
+from tests.cuda.support import Scenario, client, sample, side_by_side
+from tests.harness import SANITIZER, simulator_only
+
+load_tests = side_by_side
+STEPS = 300 if SANITIZER else 600
+
+
+@simulator_only
+class Tangle(Scenario):
+    def test_it_ends_alone(self):
+        self.alone(client("tangle", 1, STEPS, "plain", "ordered", "vmm"), gpus="8G")
+
+    def ends(self, seed):
+        result = self.expect(harness.run(*soak.command_for(seed, STEPS), timeout=200))
+        self.assertIn("spills into system RAM", result.stderr)
+
+
+@simulator_only
+class Queues(Scenario):
+    """These mostly sleep too."""
+
+    def test_a_hot_new_buffer_is_home_before_the_first_wait(self):
+        self.moves(client("hot_before_first_wait"))
+
+    def test_a_deep_one_that_keeps_moving_is_waited_for(self):
+        self.assertNotIn("never idle", self.moves(client("deep_queue")).stderr)
+
+    def test_a_stuck_one_is_reported_once(self):
+        self.assertEqual(self.capped(client("stuck_queue", 22)).stderr.count("never idle"), 1)
+
+
+for seed in sample(range(2 * len(soak.SETUPS))):
+    setattr(Tangle, f"test_seed_{seed}", lambda self, seed=seed: self.ends(seed))
