@@ -37,7 +37,8 @@ struct cost_span cost_span_of(double seconds, struct cost_bytes bytes, double li
                   (double)bytes.moved * (1 / link_speed + MOVE_SECONDS_PER_BYTE) +
                   (double)bytes.streamed * (to_stream > 0 ? to_stream : 0);
 
-    return (struct cost_span){seconds, lost, bytes.moved > 0};
+    /* The estimate of the traffic can be far too high, but a span cannot lose more than it took. */
+    return (struct cost_span){seconds, lost < seconds ? lost : seconds, bytes.moved > 0};
 }
 
 static struct cost_span sum_of(const struct cost_span *spans, unsigned count)
@@ -52,12 +53,9 @@ static struct cost_span sum_of(const struct cost_span *spans, unsigned count)
     return sum;
 }
 
-/* The estimate of the traffic can be too high, but some of the time is always the job's own. */
 static int permille_of(struct cost_span span)
 {
-    return span.lost_seconds >= 0.99 * span.seconds
-               ? 990
-               : (int)(1000 * span.lost_seconds / span.seconds);
+    return (int)(1000 * span.lost_seconds / span.seconds);
 }
 
 static bool is_steady(const struct cost_span *spans, unsigned window)
@@ -79,7 +77,7 @@ static struct cost_figure estimate(const struct cost_history *history)
     for (; window >= SHORTEST_WINDOW; window -= 2)
         if (is_steady(history->spans, window))
             return (struct cost_figure){permille_of(sum_of(history->spans, window)), true};
-    window = smaller(larger(history->count / 3, 1), COST_SPANS);
+    window = smaller(larger(history->count / 4, 1), COST_SPANS);
     return (struct cost_figure){permille_of(sum_of(history->spans, window)), false};
 }
 
