@@ -10,7 +10,7 @@ from tests.pytorch.runs import PYTHON
 
 JOBS = Path(__file__).with_name("activations") / "jobs.py"
 TRAVELLING = """plain retained double_backward checkpointed own_hooks own_function written_later
-    changed_in_place functional threads""".split()  # noqa: SIM905
+    changed_in_place functional threads with_optimizer""".split()  # noqa: SIM905
 ASIDE = {
     "failed_send": "broken on purpose",
     "failed_fetch": "broken on purpose",
@@ -58,6 +58,7 @@ class SameBits(unittest.TestCase):
                 self.assertEqual(got["reason"], "")
                 self.assertGreater(got["fetched"], MIB)
         self.assertGreater(self.tight.summary["prefetched_bytes"], 40 * MIB)
+        self.assertGreater(self.tight.summary["streamed_bytes"], MIB)
 
     def test_a_change_in_place_is_still_an_error(self):
         _, errors = self.check("changed_in_place")["same"]

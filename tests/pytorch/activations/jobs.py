@@ -53,13 +53,13 @@ def loss_with(function):
     return model[1:](apply(function, model[0](batch))).square().mean()
 
 
-def fetched():
+def counted(name):
     library = ctypes.CDLL(None)
     if not hasattr(library, "overspill_stats"):
         return 0
     text = ctypes.create_string_buffer(1 << 16)
     library.overspill_stats(text, ctypes.c_size_t(len(text)))
-    return json.loads(text.value)["prefetched_bytes"]
+    return json.loads(text.value)[name]
 
 
 def broken(name, after):
@@ -205,6 +205,18 @@ def threads():
 
 
 @case
+def with_optimizer():
+    """Its state is streamed, since the card has no room for it."""
+    scale = nn.Parameter(torch.ones(8, ROWS, WIDTH).cuda())
+    optimizer = torch.optim.AdamW([scale], lr=0.1)
+    for _ in range(2):
+        optimizer.zero_grad()
+        loss_with(lambda x: x * scale.mean(dim=0)).backward()
+        optimizer.step()
+    return scale.square().sum().item()
+
+
+@case
 def failed_send():
     with broken("send", after=8):
         plain()
@@ -248,14 +260,14 @@ def run(name):
         watch.reason, watch.has_left = "", False
         model[0](batch[:1]).sum().backward()
     model.zero_grad()
-    before = fetched()
+    before = counted("prefetched_bytes")
     result = CASES[name]()
     gradients = [each.grad.cpu().flatten() for each in model.parameters() if each.grad is not None]
     values = torch.cat([torch.zeros(1), *gradients])
     assert values.isfinite().all()
     return {
         "same": [hashlib.sha256(values.numpy().tobytes()).hexdigest(), result],
-        "fetched": fetched() - before,
+        "fetched": counted("prefetched_bytes") - before,
         "reason": watch and watch.reason,
     }
 

@@ -1,4 +1,4 @@
-"""PyTorch's cache of VRAM, on the current card."""
+"""PyTorch's cache of VRAM. What names no card acts on the current one."""
 
 from __future__ import annotations
 
@@ -11,13 +11,13 @@ from ..optimizer.budget import MIB
 LEAST_STRETCH = 32 * MIB  # About what PyTorch would take at a time anyway.
 
 
-def statistics() -> Any:
+def statistics(index: int | None = None) -> Any:
     """As torch.cuda.memory_stats, which takes several times as long to flatten them."""
-    return torch._C._cuda_memoryStats(torch.cuda.current_device())
+    return torch._C._cuda_memoryStats(torch.cuda.current_device() if index is None else index)
 
 
-def allocated() -> int:
-    return int(statistics()["allocated_bytes"]["all"]["current"])
+def allocated(index: int) -> int:
+    return int(statistics(index)["allocated_bytes"]["all"]["current"])
 
 
 def reserved(pool: str = "all") -> int:

@@ -16,6 +16,7 @@ class Ceiling:
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity
         # For the gaps in PyTorch's cache, and for what is allocated between two looks at it.
+        # It never shrinks: a byte that spills costs several times as much as one that travels.
         self.slack = capacity // 8
         self.budget = Budget()
         self.calm = 0  # Periods since PyTorch's cache last had to be renewed.
@@ -51,10 +52,8 @@ class Ceiling:
         # After a calm spell the cause is likely to have passed, as an evaluation does.
         if outgrown and self.calm <= HISTORY:
             self.slack += min(shortage, capacity // 8)
-        elif shortage < 0:
-            self.slack = max(self.slack + shortage // 2, 0)
-        if outgrown or shortage < 0:
-            self.budget.note_move(outward=outgrown)
+        if outgrown:
+            self.budget.note_move(outward=True)
         self.calm = 0 if outgrown else self.calm + 1
         self.peaks.append(0)
         self.binding = False

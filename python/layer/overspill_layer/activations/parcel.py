@@ -34,6 +34,22 @@ class Link:
         self.inward, self.outward = torch.cuda.Stream(index), torch.cuda.Stream(index)
         self.away = 0  # Bytes.
 
+    def send(self, parcels: list[Parcel]) -> None:
+        """Each has its space. Changing streams takes the host longer than asking for a copy."""
+        self.outward.wait_stream(self.main)
+        with torch.cuda.stream(self.outward):
+            for parcel in parcels:
+                parcel.send()
+
+    def fetch(self, parcels: list[Parcel]) -> None:
+        with torch.cuda.stream(self.main):
+            for parcel in parcels:
+                parcel.storage.resize_(parcel.size)
+        self.inward.wait_stream(self.main)  # Earlier work may still be using that memory.
+        with torch.cuda.stream(self.inward):
+            for parcel in parcels:
+                parcel.fetch()
+
 
 class Saved:
     """What autograd holds in place of a tensor that it saved. These keep their parcel alive."""
@@ -60,6 +76,7 @@ class Parcel:
     def __init__(self, storage: Any, link: Link) -> None:
         self.state = State.HOME
         self.storage, self.size, self.link = storage, int(storage.nbytes()), link
+        self.index = storage.device.index  # Of its card.
         self.members: weakref.WeakSet[Saved] = weakref.WeakSet()
         self.space: Space | None = None
         self.copied: Any = None  # The event that follows its latest copy.
@@ -98,16 +115,10 @@ class Parcel:
             and self.holders() == holders_when_alone()
         )
 
-    def copy(self, target: Tensor, source: Tensor, stream: Any) -> None:
-        stream.wait_stream(self.link.main)
-        with torch.cuda.stream(stream):
-            target.copy_(source, non_blocking=True)
-        self.copied = stream.record_event()
-
-    def send(self, space: Space) -> None:
-        assert self.state is State.HOME
-        self.copy(space.memory, as_bytes(self.storage), self.link.outward)
-        self.space, self.state = space, State.LEAVING
+    def send(self) -> None:
+        assert self.state is State.HOME and self.space
+        self.space.memory.copy_(as_bytes(self.storage), non_blocking=True)
+        self.copied, self.state = self.link.outward.record_event(), State.LEAVING
 
     def vacate(self) -> None:
         """PyTorch gives the memory only to later work on `main`, so the host need not wait."""
@@ -119,10 +130,8 @@ class Parcel:
 
     def fetch(self) -> None:
         assert self.state is State.AWAY and self.space
-        with torch.cuda.stream(self.link.main):
-            self.storage.resize_(self.size)
-        self.copy(as_bytes(self.storage), self.space.memory, self.link.inward)
-        self.state = State.ARRIVING
+        as_bytes(self.storage).copy_(self.space.memory, non_blocking=True)
+        self.copied, self.state = self.link.inward.record_event(), State.ARRIVING
         self.link.away -= self.size
 
     def settle(self) -> None:
@@ -133,7 +142,7 @@ class Parcel:
 
     def rescue(self) -> None:
         """After a failure: its members are used where their bytes are, in RAM if need be."""
-        torch.cuda.synchronize(self.storage.device)
+        torch.cuda.synchronize(self.index)
         if self.state is State.AWAY:
             assert self.space
             memory = self.space.memory

@@ -11,7 +11,7 @@ import functools
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -21,7 +21,7 @@ from .. import library
 from ..optimizer.checks import NEWEST
 from .card import Card
 from .graph import Walker
-from .parcel import Saved
+from .parcel import Parcel, Saved
 
 OLDEST = (2, 10)  # The first release checked that shows a saved tensor without unpacking it.
 LAYER = __name__.partition(".")[0]
@@ -29,13 +29,6 @@ LAYER = __name__.partition(".")[0]
 
 def has_compiled() -> bool:
     return bool(getattr(sys.modules.get("torch._dynamo.convert_frame"), "FRAME_COUNTER", 0))
-
-
-@contextlib.contextmanager
-def unseen() -> Iterator[None]:
-    """Our operators are kept from the job's modes, which may count, record or replace them."""
-    with torch._C._DisableTorchDispatch(), torch._C.DisableTorchFunction():
-        yield
 
 
 class Watch:
@@ -52,8 +45,9 @@ class Watch:
         self.reason = self.reason or reason
 
     def attempt(self, action: Callable[..., None], *arguments: Any) -> bool:
+        """Our operators are kept from the job's modes, which may count or replace them."""
         try:
-            with self.lock, unseen():
+            with self.lock, torch._C._DisableTorchDispatch(), torch._C.DisableTorchFunction():
                 action(*arguments)
         except Exception as error:
             self.stand_aside(f"overspill's layer failed with {error!r}")
@@ -65,7 +59,7 @@ class Watch:
         return True
 
     def may_act(self, card: Card) -> bool:
-        if torch.cuda.current_stream() != card.link.main:
+        if torch._C._cuda_getCurrentRawStream(card.index) != card.link.main.cuda_stream:
             self.stand_aside("the job has streams of its own")
         return not self.reason
 
@@ -88,27 +82,29 @@ class Watch:
                 slot.register_hooks(lambda _, handed=handed: handed.pop(), self.unpack)
                 busy.add(card)
         for card in busy:
-            with torch.cuda.device(card.index):
-                if self.may_act(card):
-                    card.look()
+            if self.may_act(card):
+                card.look()
 
     def unpack(self, saved: Saved) -> Tensor:
-        with self.lock, unseen():
-            if not self.attempt(self.deliver, saved):
-                saved.parcel.rescue()
+        with self.lock:
+            if not self.attempt(self.deliver, saved.parcel):
+                with torch._C._DisableTorchDispatch(), torch._C.DisableTorchFunction():
+                    saved.parcel.rescue()
             saved.check_version()
             return saved.tensor
 
-    def deliver(self, saved: Saved) -> None:
-        card = self.cards[saved.parcel.storage.device.index]
-        with torch.cuda.device(card.index):
-            travelled = saved.parcel.space is not None
-            card.deliver(saved.parcel)
-            if self.may_act(card):
-                if self.passes:
-                    card.look_ahead(saved.parcel)
-            elif travelled:
-                torch.cuda.current_stream().wait_stream(card.link.main)
+    def deliver(self, parcel: Parcel) -> None:
+        card, travelled = self.cards[parcel.index], parcel.space is not None
+        card.deliver(parcel)
+        if self.may_act(card):
+            if self.passes:
+                card.look_ahead(parcel)
+        elif travelled:
+            torch.cuda.current_stream(card.index).wait_stream(card.link.main)
+
+    def after_fork(self) -> None:
+        """A child, such as a data loader's, may not call CUDA."""
+        self.lock, self.reason, self.has_left = threading.RLock(), "the job forked", True
 
     def is_following(self) -> bool:
         return not self.has_left and bool(self.cards or library.has_spilled())
@@ -192,5 +188,6 @@ watch = Watch()
 def install() -> None:
     autograd, stream = torch.autograd, torch.cuda.Stream
     if hasattr(autograd, "_engine_run_backward") and hasattr(torch, "compiler"):  # From 2.3 on.
+        os.register_at_fork(after_in_child=watch.after_fork)
         stream.__new__ = watch.around_new_stream(stream.__new__)
         autograd._engine_run_backward = watch.around_backward(autograd._engine_run_backward)
