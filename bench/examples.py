@@ -6,7 +6,6 @@ BENCH_FULL_SIZE=1 runs them at their true size.
 
 from __future__ import annotations
 
-import itertools
 import os
 import subprocess
 
@@ -63,7 +62,7 @@ def peer(remedy: Job, plain: Job, card: int) -> float | None:
 def over_fitting(job: Job, card: int) -> list[str]:
     """The limit, and then each policy."""
     ratios = (run(job, policy, card).steady / run(job).steady for policy in POLICIES)
-    return [f"{each:.2f}" for each in (limit(job._replace(allocator=""), card), *ratios)]
+    return [f"{each:.2f}" for each in (limit(job, card), *ratios)]
 
 
 def against_peers() -> None:
@@ -78,19 +77,9 @@ def against_peers() -> None:
     print_table("At 125%: step time over that on a big enough card", on_gpu(), header, rows)
 
 
-def by_allocator() -> None:
-    rows = []
-    for allocator, name in itertools.product(OTHER_ALLOCATORS, SCRIPTS):
-        job = example(name)._replace(allocator=allocator)
-        rows.append([allocator, name, *over_fitting(job, card_for(run(job).peak, 125))])
-    title = "The same with PyTorch's other allocators"
-    print_table(title, on_gpu(), ["PYTORCH_CUDA_ALLOC_CONF", "Job", "Limit", *POLICIES], rows)
-
-
 def main() -> bool:
     if not has_torch():
         return True
     met = against_best()
     against_peers()
-    by_allocator()
     return met
