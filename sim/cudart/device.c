@@ -80,11 +80,12 @@ cudaError_t cudaGetDriverEntryPointByVersion(const char *symbol, void **function
                                              unsigned long long flags,
                                              enum cudaDriverEntryPointQueryResult *found)
 {
-    /* NVIDIA's runtime does not start on a driver of an earlier major version. This one does, so
-     * that one PyTorch serves for every simulated driver. It then asks for what that driver has. */
+    /* CUDA 12's runtime is documented to succeed, with NULL, for a function that the driver lacks.
+     * CUDA 13's fails for a version past the driver's, but NVIDIA's does not start on a driver for
+     * CUDA 12. This one does, so that one PyTorch serves for every simulated driver. */
     int offered;
     cudaDriverGetVersion(&offered);
-    if (offered / 1000 < CUDART_VERSION / 1000 && version > (unsigned)offered)
+    if (offered < 13000 && version > (unsigned)offered)
         version = offered;
     WITHOUT_CONTEXT(driver.get_proc_address(symbol, function, version, flags,
                                             (CUdriverProcAddressQueryResult *)found));
@@ -93,14 +94,10 @@ cudaError_t cudaGetDriverEntryPointByVersion(const char *symbol, void **function
 #endif
 
 #if CUDART_VERSION / 1000 == 12
-/* This asks for the runtime's own version, which may be a later minor one than the driver's. */
 cudaError_t cudaGetDriverEntryPoint(const char *symbol, void **function, unsigned long long flags,
                                     enum cudaDriverEntryPointQueryResult *found)
 {
-    int offered;
-    cudaDriverGetVersion(&offered);
-    return cudaGetDriverEntryPointByVersion(
-        symbol, function, offered < CUDART_VERSION ? offered : CUDART_VERSION, flags, found);
+    return cudaGetDriverEntryPointByVersion(symbol, function, CUDART_VERSION, flags, found);
 }
 #endif
 

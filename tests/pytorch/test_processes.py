@@ -49,6 +49,10 @@ class Sharing(TorchCase):
         self.assertEqual(found, {"child_read": True, "parent_read": True})
         self.assertGreater(summary["peak_spilled_bytes"], 512 * MIB)
 
+    def test_the_child_can_start_on_a_full_card(self):
+        found, _ = self.overspill("shared_tensors")
+        self.assertEqual(found, {"child_read": True, "parent_read": True})
+
 
 class SharingExpandableSegments(Sharing):
     allocator = "expandable_segments:True"

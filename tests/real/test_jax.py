@@ -35,5 +35,6 @@ class JAX(Program):
         env = {"XLA_PYTHON_CLIENT_PREALLOCATE": "true", "XLA_CLIENT_MEM_FRACTION": "0.75"}
         result = self.overspill(*self.job(128), options=["--advertise", "--ram", "2G"], env=env)
         self.assert_succeeded(result)
-        self.assertGreater(result.summary["peak_vram_bytes"], 1400 * MIB)
+        # The card less the context, and less the 256 MiB that are kept free once a job has spilled.
+        self.assertGreater(result.summary["peak_vram_bytes"], 1300 * MIB)
         self.assertGreater(result.summary["peak_spilled_bytes"], GIB)

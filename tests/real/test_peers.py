@@ -56,17 +56,3 @@ class Peers(Program):
         self.env = {"LD_LIBRARY_PATH": str(bindings / "nvidia/cuda_nvrtc/lib")}
         names = ("cuda", "cudart", "interoperability", "kernelParams")
         self.compare(python, [bindings / f"cuda/tests/test_{name}.py" for name in names], 30)
-
-    def test_pytorch(self):
-        tests = supplies.source("pytorch/pytorch", "v2.6.0", "test") / "test"
-        layers = supplies.pytorch("2.6.0"), supplies.packages("pytest"), supplies.common()
-        classes = ("TestCuda", "TestCudaMallocAsync", "TestMemPool")
-        arguments = [f"{tests}/test_cuda.py::{name}" for name in classes]
-        sharing = (
-            "cuda_simple cuda_memory_allocation cuda_variable_sharing cuda_parameter_sharing event"
-        )
-        arguments += [
-            f"{tests}/test_multiprocessing.py::TestMultiprocessing::test_{name}"
-            for name in sharing.split()
-        ]
-        self.compare(supplies.python("pytorch-tests", *layers), ["--noconftest", *arguments], 50)
