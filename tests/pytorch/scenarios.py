@@ -173,7 +173,7 @@ def graph():
 
 
 def private_pool():
-    """PyTorch does not retry a refused allocation here."""
+    """PyTorch 2.12 and older do not retry a refused allocation here."""
     errors = 0
     with torch.cuda.use_mem_pool(pool := torch.cuda.MemPool()):
         blocks = []
@@ -183,6 +183,11 @@ def private_pool():
             except torch.cuda.OutOfMemoryError:
                 errors += 1
     return {"errors": errors, "intact": all_marked(blocks), "used": bool(pool.snapshot())}
+
+
+def private_pool_without_a_second_try():
+    with torch.cuda.use_mem_pool(torch.cuda.MemPool()):
+        return {"intact": all_marked(overflow())}
 
 
 def compiled_graph_warm_up():

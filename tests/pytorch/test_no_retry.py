@@ -15,14 +15,13 @@ class PrivatePools(TorchCase):
             self.skipTest("this PyTorch has no use_mem_pool")
 
     def test_a_refusal_is_retried_or_the_cure_is_named(self):
-        result = self.run_overspill("private_pool")
-        found = self.findings(result)
         if release() > (2, 12):
-            self.assertEqual(found, SURVIVED)
+            result = self.run_overspill("private_pool")
+            self.assertEqual(self.findings(result), SURVIVED)
             self.assertNotIn("OVERSPILL_KEEP_CACHE", result.stderr)
         else:
-            self.assertTrue(found["intact"])
-            self.assertIn(found["errors"], (1, 2))
+            result = self.run_overspill("private_pool_without_a_second_try")
+            self.assertIn("OutOfMemoryError", result.stderr)
             self.assertEqual(result.stderr.count("OVERSPILL_KEEP_CACHE=1"), 1, result.stderr)
 
     def test_the_cure_works(self):

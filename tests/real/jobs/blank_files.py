@@ -9,7 +9,7 @@ from PIL import Image
 
 
 def write_weights(path, tensors, element):
-    """A safetensors file with the names and shapes of these tensors. `element` is F32, F16 or BF16."""
+    """A safetensors file with these tensors' names and shapes. `element` is F32, F16 or BF16."""
     entries, end = {"__metadata__": {"format": "pt"}}, 0
     for name, tensor in tensors.items():
         start, end = end, end + tensor.numel() * int(element[-2:]) // 8
