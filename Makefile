@@ -29,7 +29,7 @@ torch: all
 
 # The other files of tests need packages that only the default PyTorch can import.
 test-torch: torch
-	@printf '%s\n' tests/pytorch/test_$(if $(TORCH),allocators,*).py | \
+	@printf '%s\n' $(patsubst %,tests/pytorch/test_%.py,$(if $(TORCH),allocators no_retry,*)) | \
 		TEST_TORCH=$(TORCH) xargs -P $(JOBS) -n 1 python3 -m unittest
 
 real: all
