@@ -175,5 +175,6 @@ bool region_allows(const struct region *region, const struct context *context, b
         return region->context == context || context->peers & BIT(region->store->place);
     if (region->kind == POOLED)
         return pool_allows(region->pool, context->card, write);
+    write &= !config.switches.read_only_ignored;
     return (write ? region->writable : region->readable) & BIT(context->card);
 }

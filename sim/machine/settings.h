@@ -22,6 +22,7 @@
     X(limit_numa_only, "host-vmm-limited", "all numa", 0)                                        \
     X(rdma_flag, "rdma-flag", "absent ok fails", 0)                                              \
     X(graph_update, "graph-update", "any same-place same-kind", 0)                               \
+    X(read_only_ignored, "read-only", "enforced ignored", 0)                                     \
     X(tma_reach, "tma-reach", NULL, 0)                                                           \
     X(mig, "mig", "off on", 0)                                                                   \
     X(host_granularity, "host-granularity", NULL, 2 * MIB)                                       \

@@ -69,8 +69,11 @@ static void absurd_matrices_have_no_footprint(void **state)
 static struct product dense(int64_t m, int64_t n, int64_t k)
 {
     struct matrix c = {3 * GIB, 2, m, n, m, 0};
-    return (struct product){m,    n, k, 1, {{GIB, 2, m, k, m, 0}, {2 * GIB, 2, k, n, k, 0}, c, c},
-                            false};
+    return (struct product){.m = m,
+                            .n = n,
+                            .k = k,
+                            .batch = 1,
+                            .operand = {{GIB, 2, m, k, m, 0}, {2 * GIB, 2, k, n, k, 0}, c, c}};
 }
 
 /* The letters of the staged operands, when `share` of each is spilled. */

@@ -39,6 +39,7 @@ void summary_put_usage(FILE *out, const struct usage *usage, bool now)
         [LEDGER_STREAMED_BYTES] = "streamed_bytes",
         [LEDGER_LENT_BYTES] = "lent_bytes",
         [LEDGER_PREFETCHED_BYTES] = "prefetched_bytes",
+        [LEDGER_FROZEN_LINK_BYTES] = "frozen_link_bytes",
     };
 
     (void)fprintf(out, "\"peak_vram_bytes\": %" PRIu64, usage->peak_vram);

@@ -25,6 +25,7 @@ enum ledger_counter {
     LEDGER_STREAMED_BYTES,     /* that the PyTorch layer passed through VRAM */
     LEDGER_LENT_BYTES,         /* moved to RAM for the sake of another process */
     LEDGER_PREFETCHED_BYTES,   /* copied to VRAM ahead of their use, while the GPU computed */
+    LEDGER_FROZEN_LINK_BYTES,  /* the part of the link traffic that read frozen weights */
     LEDGER_COUNTERS
 };
 

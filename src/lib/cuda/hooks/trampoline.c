@@ -8,8 +8,10 @@ static void *_Atomic targets[TRAMPOLINES];
 
 static void end_migration(void)
 {
-    if (entry_life != LIFE_FORKED)
-        gate_note_bypass("a CUDA call that is newer than this overspill");
+    if (entry_life == LIFE_FORKED)
+        return;
+    gate_note_bypass("a CUDA call that is newer than this overspill");
+    frozen_before_unseen();
 }
 
 void *trampoline_to(void *target)

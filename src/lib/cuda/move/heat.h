@@ -11,8 +11,17 @@ void heat_launch(const struct launch *launch);
 /* A range that would cross the link `crossings` times if it were in host RAM. */
 void heat_range(CUdeviceptr addr, size_t bytes, unsigned crossings);
 
-/* While muted, this thread's work is ignored, since the caller has reported it exactly. */
-void heat_mute(bool muted);
+/* Something that a product uses besides its operands: a workspace, a bias or an epilogue's buffer.
+ * We cannot know how much, so it only draws its chunks to VRAM, and is not counted as traffic. */
+void heat_accessory(CUdeviceptr addr, size_t bytes);
+
+/* Draws a range to VRAM as that many more crossings would, but is not counted as traffic. */
+void heat_extra(CUdeviceptr addr, size_t bytes, unsigned crossings);
+
+/* In between, this thread's work is one product, whose operands the caller has reported exactly and
+ * keeps in that array. Whatever else its launches name is an accessory. */
+void heat_begin_product(const struct address_range *operands, size_t count);
+void heat_end_product(void);
 
 /* A module, library or context is gone, so function handles may be used again. */
 void heat_code_unloaded(void);

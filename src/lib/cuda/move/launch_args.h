@@ -15,12 +15,18 @@ struct launch {
 
 struct arguments {
     struct placement_reach reach;
+    size_t most_written; /* from each pointer on; SIZE_MAX if the grid sets no bound */
+    bool hides_pointers; /* it is known to write through pointers that are not among these */
     size_t count;
     CUdeviceptr pointers[MAX_POINTERS];
 };
 
 /* Where the driver cannot describe the function, only `extra` is read. */
 void arguments_scan(const struct launch *launch, struct arguments *out);
+
+/* Until the next call, this thread's scans leave out pointers into these ranges, which the caller
+ * has accounted for. It keeps the array meanwhile. This one needs no lock. */
+void arguments_leave_out(const struct address_range *ranges, size_t count);
 
 /* Drops what is known of each function. */
 void arguments_forget(void);

@@ -3,6 +3,9 @@
 #include "lib/cuda/sync/capture.h"
 #include "lib/pure/cost.h"
 
+/* A link that is busier than this on average is the limit in some part of each step. */
+#define BUSY_SHARE 0.7
+
 /* A moment in the run, with the counters as they were then. */
 struct mark {
     CUevent event;
@@ -36,6 +39,15 @@ static void note_span(struct meter *meter, const struct card *card, double secon
 #define GROWTH(counter) excess(meter->marks[1].counters[counter], meter->marks[0].counters[counter])
     struct cost_bytes bytes = {GROWTH(LEDGER_LINK_TRAFFIC_BYTES), GROWTH(LEDGER_STAGED_BYTES),
                                GROWTH(LEDGER_STREAMED_BYTES), GROWTH(LEDGER_MIGRATED_BYTES)};
+    /* What was fetched ahead cost no time, unless the link was the limit. The time that the job
+     * would take without it is then not known. */
+    if (card->can_seal) {
+        bytes.link = excess(bytes.link, GROWTH(LEDGER_FROZEN_LINK_BYTES));
+        if ((double)GROWTH(LEDGER_PREFETCHED_BYTES) > BUSY_SHARE * seconds * card->link_speed) {
+            ledger_note_cost(card->ledger, (struct cost){0, COST_UNKNOWN});
+            return;
+        }
+    }
     struct cost_figure figure =
         cost_add_span(&meter->history, cost_span_of(seconds, bytes, card->link_speed));
 

@@ -17,8 +17,9 @@ struct matrix {
 
 struct product {
     int64_t m, n, k, batch;
-    struct matrix operand[OPERANDS]; /* C may be D */
-    bool may_read_c;                 /* false only if beta is known to be zero */
+    struct matrix operand[OPERANDS];     /* C may be D */
+    bool may_read_c;                     /* false only if beta is known to be zero */
+    uint64_t workspace, workspace_bytes; /* where the call names one */
 };
 
 #endif

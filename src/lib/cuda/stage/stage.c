@@ -1,10 +1,23 @@
 #include "lib/cuda/stage/stage.h"
 
+#include <string.h>
+
 #include "base/say.h"
 #include "lib/cuda/emulate/copy.h"
 #include "lib/cuda/move/balance.h"
+#include "lib/cuda/move/frozen.h"
 #include "lib/cuda/move/heat.h"
 #include "lib/cuda/store/range.h"
+
+/* A smaller input is not worth the events that the ring needs. */
+#define SMALLEST_WEIGHT MIB
+/* Under --policy overlap, an input this large is staged in the ring even if it is not a weight, or
+ * not known to be yet. The buffer then need not grow for it, which would spill as much again. */
+#define LARGE_INPUT (16 * MIB)
+
+/* An input that cannot be fetched ahead stalls the GPU while it crosses, so VRAM is worth more to
+ * it than to a frozen weight. */
+enum { UNFROZEN_EXTRA_HEAT = 2 };
 
 enum direction { INWARD, OUTWARD };
 
@@ -45,6 +58,15 @@ static CUresult copy_plane(CUdeviceptr dst, CUdeviceptr src, const struct footpr
     return rc;
 }
 
+static void count(enum ledger_counter counter, uint64_t bytes)
+{
+    heap_lock();
+    const struct card *card = card_current();
+    heap_unlock();
+    if (card)
+        ledger_count(card->ledger, counter, bytes);
+}
+
 /* The copy keeps the leading dimension and the stride, so cuBLAS sees the very same problem. */
 static bool copy(const struct staging *staging, enum operand_name name, enum direction direction)
 {
@@ -57,11 +79,7 @@ static bool copy(const struct staging *staging, enum operand_name name, enum dir
                        footprint, staging->stream) != CUDA_SUCCESS)
             return false;
     }
-    heap_lock();
-    const struct card *card = card_current();
-    heap_unlock();
-    if (card)
-        ledger_count(card->ledger, LEDGER_STAGED_BYTES, operand->spilled);
+    count(LEDGER_STAGED_BYTES, operand->spilled);
     return true;
 }
 
@@ -76,11 +94,49 @@ static void lease_buffer(struct staging *staging, struct buffer *buffer)
         plan_choose(plan, 0);
 }
 
+/* Follows which inputs are frozen weights, and serves from the ring those that it can. */
+static void use_ring(struct staging *staging)
+{
+    struct plan *plan = &staging->plan;
+    struct extent extents[2];
+    bool is_weight[2] = {0}, wanted[2] = {0};
+
+    plan_choose(plan, UINT64_MAX);
+    for (int i = OPERAND_A; i <= OPERAND_B; i++) {
+        const struct plan_operand *input = &plan->operand[i];
+        if (input->footprint.bytes < SMALLEST_WEIGHT ||
+            input->footprint.bytes != input->footprint.span)
+            continue;
+
+        extents[i] = (struct extent){input->footprint.start, input->footprint.bytes};
+        is_weight[i] = frozen_note_read(extents[i].start, extents[i].bytes);
+        if (is_weight[i] && input->spilled)
+            count(LEDGER_FROZEN_LINK_BYTES, input->spilled);
+        if (!is_weight[i] && seal_any())
+            heat_extra(extents[i].start, extents[i].bytes, UNFROZEN_EXTRA_HEAT);
+        wanted[i] =
+            input->spilled && (is_weight[i] || (input->staged && extents[i].bytes >= LARGE_INPUT));
+    }
+    if (heap_settings.policy < POLICY_OVERLAP ||
+        !(is_weight[0] || is_weight[1] || wanted[0] || wanted[1]))
+        return;
+
+    staging->ahead = ahead_begin(staging->stream, wanted[0] || wanted[1]);
+    for (int i = OPERAND_A; i <= OPERAND_B && staging->ahead; i++) {
+        if (is_weight[i])
+            ahead_note_weight(staging->ahead, extents[i]);
+        if (wanted[i] && (staging->in_ring[i] = ahead_copy_of(staging->ahead, extents[i])))
+            plan->operand[i].spilled = 0;
+    }
+}
+
 static void *pointer_for(const struct staging *staging, enum operand_name described_by,
                          uint64_t addr)
 {
     const struct plan_operand *operand = &staging->plan.operand[described_by];
-    if (operand->staged)
+    if (staging->in_ring[described_by])
+        addr += staging->in_ring[described_by] - operand->footprint.start;
+    else if (operand->staged)
         addr += staging->lease.addr + operand->offset - operand->footprint.start;
     return (void *)addr;
 }
@@ -111,8 +167,17 @@ bool stage_begin(struct staging *staging, const struct product *product, CUstrea
         return false;
 
     staging->stream = stream;
+    staging->ahead = NULL;
+    memset(staging->in_ring, 0, sizeof staging->in_ring);
+    /* These may move memory, so they come before anything is asked of where it is. */
+    ahead_tend(false);
+    frozen_before_write(plan->operand[OPERAND_D].footprint.start,
+                        plan->operand[OPERAND_D].footprint.span);
+    frozen_before_write(product->workspace, product->workspace_bytes);
     for (int i = 0; i < OPERANDS; i++)
         plan->operand[i].spilled = spilled_bytes(&plan->operand[i].footprint);
+    if (frozen_is_followed())
+        use_ring(staging);
     lease_buffer(staging, buffer);
     for (int i = 0; i < OPERANDS; i++)
         if (plan->operand[i].staged && (i != OPERAND_D || plan->reads_output))
@@ -121,24 +186,32 @@ bool stage_begin(struct staging *staging, const struct product *product, CUstrea
     const enum operand_name described_by[OPERANDS] = {
         OPERAND_A, plan->b_is_a ? OPERAND_A : OPERAND_B, plan->in_place ? OPERAND_D : OPERAND_C,
         OPERAND_D};
-    for (int i = 0; i < OPERANDS; i++)
+    for (int i = 0; i < OPERANDS; i++) {
+        const struct footprint *footprint = &plan->operand[described_by[i]].footprint;
+
         staging->pointer[i] = pointer_for(staging, described_by[i], product->operand[i].addr);
+        staging->given[i] = (struct address_range){
+            (uintptr_t)pointer_for(staging, described_by[i], footprint->start), footprint->span};
+    }
 
     report_heat(plan, buffer_limit(buffer));
-    /* cuBLAS's own launches would count the operands again, and a move would undo the plan. */
-    heat_mute(true);
+    heat_accessory(product->workspace, product->workspace_bytes);
+    heat_begin_product(staging->given, OPERANDS);
+    /* A move would undo the plan. */
     balance_pause(true);
     return true;
 }
 
 bool stage_end(struct staging *staging, bool submitted)
 {
-    heat_mute(false);
+    heat_end_product();
     balance_pause(false);
     bool whole =
         !submitted || !staging->plan.operand[OPERAND_D].staged || copy(staging, OPERAND_D, OUTWARD);
     if (staging->plan.bytes)
         buffer_return(&staging->lease, staging->stream);
+    if (staging->ahead)
+        ahead_end(staging->ahead);
     if (!whole)
         say("the driver refused to copy the result of a matrix product back to spilled memory, so "
             "the product failed. If this keeps happening, run the job with --policy spill.");
@@ -148,4 +221,5 @@ bool stage_end(struct staging *staging, bool submitted)
 void stage_context_ended(CUcontext context)
 {
     buffer_forget(context);
+    ahead_context_ended(context);
 }

@@ -3,7 +3,14 @@
 #ifndef OVERSPILL_CUDA_STORE_BLOCK_H
 #define OVERSPILL_CUDA_STORE_BLOCK_H
 
-#include "lib/cuda/store/backing.h"
+#include "lib/cuda/store/seal.h"
+
+/* What tells whether a chunk holds frozen weights; see move/frozen.h. */
+struct chunk_use {
+    uint64_t read_bytes; /* by products, since other work last named it */
+    uint64_t named_at, sweep;
+    unsigned strikes;
+};
 
 struct chunk {
     struct block *block;
@@ -12,6 +19,8 @@ struct chunk {
     unsigned graph_holds;   /* graphs whose copies may have noted where it lives */
     bool touched;           /* by any work, since the PyTorch layer last asked */
     struct placement_heat heat;
+    struct chunk_use use;
+    struct seal seal;
 };
 
 struct block {

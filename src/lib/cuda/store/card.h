@@ -29,7 +29,8 @@ struct card {
     bool cpu_access; /* copies need host chunks to be mapped for the CPU too */
     bool can_remap;  /* a chunk can change tier behind its address */
     bool can_migrate;
-    double link_speed;      /* of a copy, in bytes a second; 0 if it could not be measured */
+    bool can_seal;     /* --policy overlap was asked for, and read-only mappings are enforced */
+    double link_speed; /* of a copy, in bytes a second; 0 if it could not be measured */
     const char *limitation; /* why less works here than was asked for, or null */
 
     size_t bytes[TIERS];  /* this process's share of the ledger */

@@ -9,6 +9,12 @@ _Static_assert(GRANULE == 1 << INDEX_GRANULE_BITS && ADDRESS_LIMIT >> INDEX_ADDR
                "the index covers our addresses");
 
 static struct address_index all;
+static uint64_t count_ever;
+
+uint64_t mapping_count_ever(void)
+{
+    return count_ever;
+}
 
 struct mapping *mapping_at(CUdeviceptr addr)
 {
@@ -91,6 +97,7 @@ static struct mapping *record(struct block *block, CUdeviceptr addr, size_t size
     *mapping = (struct mapping){.range = {addr, size}, .block = block, .owner = owner};
     if (size < block->size || !LIST_EMPTY(&block->mappings))
         block_fix(block);
+    count_ever++;
     block->ever_mapped = true;
     LIST_INSERT_HEAD(&block->mappings, mapping, link);
     address_index_add(&all, &mapping->range);
@@ -148,6 +155,8 @@ CUresult mapping_create_in_arena(struct block *block, CUdeviceptr addr, card_set
 
 void mapping_note_access(struct mapping *mapping, struct access access)
 {
+    EACH_CHUNK (chunk, mapping->block)
+        seal_distrust(&chunk->seal, &chunk->backing);
     mapping->access = access;
     mapping->users |= access.readers;
 }
@@ -164,6 +173,9 @@ void mapping_destroy(struct mapping *mapping)
     /* A graph finds the chunks that it holds by their addresses, so it can now never let go. */
     EACH_CHUNK (chunk, block)
         chunk->fixed |= chunk->graph_holds > 0;
+    EACH_CHUNK (chunk, block)
+        if (chunk->seal.addr - mapping->addr < mapping->size)
+            seal_forget(&chunk->seal, &chunk->backing);
     address_index_remove(&all, &mapping->range);
     LIST_REMOVE(mapping, link);
     free(mapping);

@@ -197,6 +197,8 @@ bool describe_lt(const struct target *target, const struct lt_call *call, struct
     out->batch = d->batch;
     out->may_read_c = mode != BLAS_POINTER_MODE_ALPHA_DEVICE_VECTOR_BETA_ZERO &&
                       !(beta_on_host && is_zero(call->beta, scale_type));
+    out->workspace = (uintptr_t)call->workspace;
+    out->workspace_bytes = call->workspace_bytes;
     *stream = call->stream;
     return true;
 }

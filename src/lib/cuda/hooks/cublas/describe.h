@@ -27,6 +27,8 @@ struct lt_call {
     const void *pointer[OPERANDS];
     void *layout[OPERANDS];
     CUstream stream;
+    const void *workspace;
+    size_t workspace_bytes;
 };
 
 int describe_scale_type(int compute_type, int type_c);

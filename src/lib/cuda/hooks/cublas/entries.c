@@ -57,7 +57,8 @@ static int end(struct staging *staging, int status)
              {b, type_b, ldb, stride_b}, {c, type_c, ldc, stride_c})
 #define LT_DESCRIBE(type) \
     describe_lt(target, &(struct lt_call){operation, alpha, beta, {a, b, c, d}, \
-                                          {layout_a, layout_b, layout_c, layout_d}, stream}, \
+                                          {layout_a, layout_b, layout_c, layout_d}, stream, \
+                                          workspace, workspace_bytes}, \
                 &product, &on)
 
 #define HOOK(name, form, I, type) \
