@@ -4,12 +4,14 @@
 
 #include "base/size.h"
 #include "lib/pure/placement/rank.h"
-#include "lib/pure/placement/rounds.h"
 
 /* A swap costs about this many crossings of a chunk. */
 enum { SWAP_CROSSINGS = 4 };
 /* A chunk leaves only for one that has been used this many times as much. */
 enum { HOTTER = 4 };
+/* A job's first rounds are short, since each finds new memory. So a chunk counts as new for several:
+ * long enough to undo the eviction of one that the first step had merely not reached yet. */
+enum { NEW_FOR_ROUNDS = 8 };
 /* A rescue drains the GPU, so it waits until this much more has been lost. */
 #define LEAST_LOSS (256 * MIB)
 
@@ -21,7 +23,7 @@ static float crossings(const struct placement_chunk *chunk)
 
 static bool needs_rescue(const struct placement_chunk *chunk)
 {
-    return chunk->spilled && chunk->heat->age < PLACEMENT_YOUNG &&
+    return chunk->spilled && chunk->heat->age < NEW_FOR_ROUNDS &&
            crossings(chunk) > SWAP_CROSSINGS;
 }
 
