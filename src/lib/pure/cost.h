@@ -16,6 +16,8 @@ enum { COST_SPANS = 16 };
  * `streamed` twice. */
 struct cost_bytes {
     uint64_t link, staged, streamed, moved;
+    uint64_t held; /* by the job, in both tiers */
+    double steps;  /* of the streamed optimizer */
 };
 
 struct cost_figure {

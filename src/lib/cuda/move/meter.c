@@ -18,6 +18,7 @@ static struct meter {
     uint64_t life; /* of the context that owns the events */
     struct mark marks[2];
     int marked;
+    uint64_t held, placed_in_ram; /* at the last wait */
     struct cost_history history;
 } meters[MAX_CARDS];
 
@@ -38,7 +39,10 @@ static void note_span(struct meter *meter, const struct card *card, double secon
 {
 #define GROWTH(counter) excess(meter->marks[1].counters[counter], meter->marks[0].counters[counter])
     struct cost_bytes bytes = {GROWTH(LEDGER_LINK_TRAFFIC_BYTES), GROWTH(LEDGER_STAGED_BYTES),
-                               GROWTH(LEDGER_STREAMED_BYTES), GROWTH(LEDGER_MIGRATED_BYTES)};
+                               GROWTH(LEDGER_STREAMED_BYTES), GROWTH(LEDGER_MIGRATED_BYTES),
+                               .held = meter->held};
+    /* Each step streams all that the PyTorch layer has placed in RAM. */
+    bytes.steps = (double)bytes.streamed / (double)larger(meter->placed_in_ram, 1);
     /* What was fetched ahead cost no time, unless the link was the limit. The time that the job
      * would take without it is then not known. */
     if (card->can_seal) {
@@ -104,13 +108,15 @@ void meter_at_wait(const struct card *card)
 
     assert_no_locks();
     heap_lock();
-    uint64_t demand = card_demand(card);
+    uint64_t demand = card_demand(card), placed_in_ram = card->placed[TIER_RAM];
     bool in_ram = card->bytes[TIER_RAM], measurable = card->link_speed > 0;
     heap_unlock();
     /* Before CUDA 12.4 we cannot read a kernel's arguments, and so miss most of the traffic. */
     if (!measurable || !cu.cuFuncGetParamInfo || atomic_flag_test_and_set(&meter->busy))
         return;
 
+    meter->held = demand;
+    meter->placed_in_ram = placed_in_ram;
     uint64_t earlier = meter->marks[meter->marked == 2].counters[LEDGER_TRAFFIC_BYTES];
     uint64_t traffic = excess(ledger_counted(card->ledger, LEDGER_TRAFFIC_BYTES), earlier);
     bool due = in_ram && (!meter->marked || cost_span_is_due(traffic, earlier, demand));
