@@ -116,12 +116,15 @@ static void put_cost(FILE *out, const struct history *history)
     bool spilled = history->job[FIELD_PEAK_SPILLED];
     char text[32];
 
-    (void)snprintf(text, sizeof text, "%d%%", (int)smaller((cost.permille + 5) / 10, 99));
+    (void)snprintf(text, sizeof text, "%d%%", (cost.permille + 5) / 10);
     if (cost.state == COST_UNKNOWN)
         put_tile(out, "cost", "Cost of spilling", spilled ? "unknown" : "none",
                  spilled ? "no estimate was recorded" : "nothing was spilled");
     else
-        put_tile(out, "cost", "Cost of spilling", cost.permille < 5 ? "&lt;1%" : text,
+        put_tile(out, "cost", "Cost of spilling",
+                 cost.permille < 5      ? "&lt;1%"
+                 : cost.permille >= 945 ? "most"
+                                        : text,
                  cost.state == COST_SETTLED ? "of each step, once settled"
                                             : "of each step; not yet settled");
 }

@@ -33,13 +33,18 @@ void say_first_spill(const struct card_identity *card, uint64_t ram_limit)
 
 struct cost_text cost_text(struct cost cost)
 {
-    int percent = (int)smaller((cost.permille + 5) / 10, 99);
+    enum { SATURATED = 95 };
+    int percent = (cost.permille + 5) / 10;
     struct cost_text out = {""};
 
-    text_add(out.text, sizeof out.text, "%s %d%% of each step", percent ? "about" : "under",
-             percent ? percent : 1);
+    /* The estimate is cut off at the whole of a step, so near there it has no digits to trust. */
+    if (percent >= SATURATED)
+        text_add(out.text, sizeof out.text, "most of each step");
+    else
+        text_add(out.text, sizeof out.text, "%s %d%% of each step", percent ? "about" : "under",
+                 percent ? percent : 1);
     /* Few people see at once that 80% is five times as long. */
-    if (percent >= 50)
+    if (percent >= 50 && percent < SATURATED && cost.state == COST_SETTLED)
         text_add(out.text, sizeof out.text, " (a step takes %.*f times as long)", percent < 90,
                  100.0 / (100 - percent));
     if (cost.state != COST_SETTLED)

@@ -58,7 +58,13 @@ class Verdict(InFolder):
         self.assertEqual([round((1000 - int(y)) * 0.896) for y in heights[:2]], [800, 400])
 
         page = self.report(recording((7, 3), end=samples[:1]))
-        self.assertIn("80% of each step (a step takes 5.0 times as long), not yet settled", page)
+        self.assertIn("80% of each step, not yet settled", page)
+        for cost, words in (
+            (800, "(a step takes 5.0 times as long)"),
+            (1000, "most of each step."),
+        ):
+            samples[0]["cards"] = [{"cost_permille": cost, "cost_state": 2}]
+            self.assertIn(words, self.report(recording((7, 3), end=samples[:1])))
         self.assertEqual(text_of(self.report(VERSION_1.read_text()), 'id="cost"'), "unknown")
 
     def test_a_job_that_fit_is_never_told_to_get_a_larger_card(self):
