@@ -71,10 +71,23 @@ CUresult cuMemFree_v2(CUdeviceptr address)
     return CUDA_SUCCESS;
 }
 
+/* With managed=vram, the context's managed pages sit in whatever VRAM is free. They count as used,
+ * but are never charged, since any ordinary allocation would evict them. */
+static uint64_t resident_managed(const struct context *context)
+{
+    const struct region *region;
+    uint64_t bytes = 0;
+    if (config.switches.managed_in_vram)
+        LIST_FOREACH (region, &context->regions, in_context)
+            bytes += region->kind == MANAGED ? region->size : 0;
+    return bytes;
+}
+
 CUresult cuMemGetInfo_v2(size_t *free_bytes, size_t *total)
 {
     ENTER_CONTEXT(context);
-    GIVE(free_bytes, config.vram[context->card] - machine_used(context->card));
+    uint64_t unused = config.vram[context->card] - machine_used(context->card);
+    GIVE(free_bytes, unused - smaller(unused, resident_managed(context)));
     GIVE(total, config.vram[context->card]);
     return CUDA_SUCCESS;
 }

@@ -24,6 +24,7 @@
     X(graph_update, "graph-update", "any same-place same-kind", 0)                               \
     X(read_only_ignored, "read-only", "enforced ignored", 0)                                     \
     X(tma_reach, "tma-reach", NULL, 0)                                                           \
+    X(managed_in_vram, "managed", "host vram", 0)                                                \
     X(mig, "mig", "off on", 0)                                                                   \
     X(host_granularity, "host-granularity", NULL, 2 * MIB)                                       \
     X(any_host_node, "host-node", "own any", 0)                                                  \

@@ -64,9 +64,9 @@ class Job:
             side = 320 if kind.size == 2 else 200
             matrices = [self.matrix(side, side, kind) for _ in range(3)]
             for name in [call] if call == "cublasLtMatmul" else [call, call + "_64"]:
-                copies = self.calls("cuMemcpy*Async")
+                copies = self.calls("cuMemcpyDtoDAsync")
                 self.run(Product(*matrices, call=name, scale=scale, compute=compute))
-                print(name, "copied", self.calls("cuMemcpy*Async") - copies, file=sys.stderr)
+                print(name, "copied", self.calls("cuMemcpyDtoDAsync") - copies, file=sys.stderr)
 
     def matrix_times_vector(self):
         self.run(Product(self.matrix(1000, 1000), self.matrix(1000, 1), self.matrix(1000, 1)))

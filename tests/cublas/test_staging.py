@@ -142,7 +142,7 @@ class FailingDriver(support.StageTest):
             self.assertIn(call, survived)
 
     def test_an_output_that_cannot_be_copied_back_is_an_error(self):
-        sim = ["--fail", "cuMemcpy*Async:3+=INVALID_VALUE"]
+        sim = ["--fail", "cuMemcpyDtoDAsync:3+=INVALID_VALUE"]
         options = ["--policy", "stage", *support.ALL_SPILLED]
         result = harness.overspill(
             *job("plain"), options=options, gpus="2G", sim=sim, cwd=harness.ROOT

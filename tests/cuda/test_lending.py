@@ -10,7 +10,7 @@ import unittest
 from tests import harness
 from tests.cuda.support import OUT_OF_MEMORY, client, side_by_side
 from tests.cuda.tenants import CARD_MIB, CONTEXT_MIB, REST_SECONDS, Tenants, eventually
-from tests.harness import MIB, SANITIZER, simulator_only
+from tests.harness import MIB, simulator_only
 
 load_tests = side_by_side
 
@@ -83,6 +83,8 @@ class VramFollowsTheWork(Tenants):
         self.comes_home(training)
         self.assertGreater(notebook.ask("spilled"), 0)
 
+        (lender,) = (each for each in self.top()["processes"] if each["pid"] == notebook.pid)
+        self.assertGreaterEqual(lender["lent_bytes"], 512 * MIB)
         self.do(training, "rest")
         self.comes_home(self.do(notebook, "work"))
         self.leave(notebook, training)
@@ -207,7 +209,7 @@ class NobodyHoldsAnybodyUp(Tenants):
     def test_one_that_is_killed_while_it_is_asked_and_leaves_a_child(self):
         lender = self.holding(NEARLY_ALL)
         child = lender.ask("fork")
-        self.assertEqual(len(os.listdir(f"/proc/{child}/task")), 1 + ("tsan" in SANITIZER))
+        self.assertEqual(len(os.listdir(f"/proc/{child}/task")), 1)
         lender.send_signal(signal.SIGSTOP)
         asker = self.arrive()
         asker.send("start")

@@ -23,3 +23,9 @@ class Pools(Scenario):
             with self.subTest(options):
                 ours = self.start(client("pool_figures"), options, gpus="4G")
                 self.assertEqual(ours.stdout.splitlines(), alone)
+
+    def test_managed_memory_does_not_make_the_card_look_full(self):
+        sim = ("--set", "managed=vram")
+        self.assertEqual(self.start(client("beside_managed"), sim=sim).stdout, "0\n")
+        summary = self.on_full_card(client("beside_managed"), sim=sim).summary
+        self.assertEqual(summary["peak_spilled_bytes"], 0)

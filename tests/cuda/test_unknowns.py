@@ -50,6 +50,8 @@ HARMLESS = (
     "graph-update=same-kind",
     "tma-reach=128K",
     "mig=on",
+    "read-only=ignored",
+    "managed=vram",
 )
 STEPS_DOWN = (
     "host-granularity=8M",

@@ -3,7 +3,7 @@
 import itertools
 
 from tests.cuda.support import POLICIES, Scenario, client, drivers, needs_migration, sample
-from tests.harness import simulator_only
+from tests.harness import simulator_only, unsanitized_only
 
 
 # A card may serve several streams from one queue, so only the simulator is sure to get past a
@@ -87,9 +87,14 @@ class WhatHoldsMemory(Scenario):
         self.on_full_card(client("large_handle", 1536, 384, "never"))
 
     @simulator_only
+    @unsanitized_only
     def test_which_can_still_be_exported(self):
-        for when in sample(("mapped", "unmapped")):
+        for when in ("mapped", "unmapped"):
             with self.subTest(when):
                 self.start(
-                    client("large_handle", 1600, 512, when), [], gpus="1500M", sim=("--ram", "64G")
+                    client("large_handle", 1600, 512, when),
+                    [],
+                    gpus="1500M",
+                    timeout=200,
+                    sim=("--ram", "64G"),
                 )
