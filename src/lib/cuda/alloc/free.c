@@ -138,7 +138,8 @@ CUresult heap_free_ordered(CUdeviceptr addr, CUstream stream)
     struct fence *fence = NULL;
     if (fence_after_stream(stream, &fence) != CUDA_SUCCESS) {
         heap_lock();
-        allocation->mapping->users |= context ? card_bit(contexts_device_of(context)) : contexts_all_devices();
+        allocation->mapping->users |=
+            context ? card_bit(contexts_device_of(context)) : contexts_all_devices();
         heap_unlock();
     }
     /* Stream identities hold within one context. */
