@@ -16,3 +16,5 @@ class KeptInVram(support.StageTest):
             with self.subTest(policy):
                 result = self.overspill(JOB, ["--vram", "700M"], policy)
                 self.assertEqual(json.loads(result.stdout), {"large": 0, "workspace": 0, "bias": 0})
+                # The weights that spill instead are frozen, which only `auto` has to be told.
+                self.assertEqual("--policy overlap would save" in result.stderr, policy == "auto")
