@@ -9,8 +9,9 @@
 enum { SWAP_CROSSINGS = 4 };
 /* A chunk leaves only for one that has been used this many times as much. */
 enum { HOTTER = 4 };
-/* A job's first rounds are short, since each finds new memory. So a chunk counts as new for several:
- * long enough to undo the eviction of one that the first step had merely not reached yet. */
+/* A job's first rounds are short, since each finds new memory. So a chunk counts as new for
+ * several: long enough to undo the eviction of one that the first step had merely not reached yet.
+ */
 enum { NEW_FOR_ROUNDS = 8 };
 /* A rescue drains the GPU, so it waits until this much more has been lost. */
 #define LEAST_LOSS (256 * MIB)
@@ -23,8 +24,7 @@ static float crossings(const struct placement_chunk *chunk)
 
 static bool needs_rescue(const struct placement_chunk *chunk)
 {
-    return chunk->spilled && chunk->heat->age < NEW_FOR_ROUNDS &&
-           crossings(chunk) > SWAP_CROSSINGS;
+    return chunk->spilled && chunk->heat->age < NEW_FOR_ROUNDS && crossings(chunk) > SWAP_CROSSINGS;
 }
 
 void placement_rescue_note(struct placement_state *state, const struct placement_chunk *chunk,
