@@ -12,8 +12,7 @@ from bench.placement import card_for, limit, pytorch, run
 from bench.support import on_gpu, print_table, verdict
 from tests import harness
 
-# The most that a step may take over a big card's, at each demand. The layer was not tuned on the
-# last two jobs.
+# The most that a step may take over a big card's, at each demand.
 OVER_BIG_CARD = {
     "sdxl_lora": {125: 1.1, 180: 1.35},
     "lora --model=llama": {125: 1.12, 150: 1.25},

@@ -9,8 +9,8 @@ from tests.harness import MIB
 from tests.pytorch.runs import PYTHON
 
 JOBS = Path(__file__).with_name("activations") / "jobs.py"
-TRAVELLING = """plain retained double_backward checkpointed own_hooks own_function written_later
-    changed_in_place functional threads with_optimizer""".split()  # noqa: SIM905
+TRAVELLING = """plain fast_link retained double_backward checkpointed own_hooks own_function
+    written_later changed_in_place functional threads with_optimizer""".split()  # noqa: SIM905
 ASIDE = {
     "failed_send": "broken on purpose",
     "failed_fetch": "broken on purpose",

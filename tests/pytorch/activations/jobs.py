@@ -86,6 +86,22 @@ CASES["first"] = plain
 
 
 @case
+def fast_link():
+    """The simulator runs work only once something waits for it. Here copies run as early as they
+    may, which shows whether they wait for the job's own work."""
+
+    def at_once(original, stream):
+        return lambda link, parcels: (original(link, parcels), getattr(link, stream).synchronize())
+
+    if LAYER not in sys.modules:
+        return plain()
+    kind = sys.modules[f"{LAYER}.parcel"].Link
+    hasty = {"send": at_once(kind.send, "outward"), "fetch": at_once(kind.fetch, "inward")}
+    with mock.patch.multiple(kind, **hasty):
+        return plain()
+
+
+@case
 def retained():
     loss = model(batch).square().mean()
     loss.backward(retain_graph=True)

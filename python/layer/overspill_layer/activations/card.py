@@ -86,6 +86,7 @@ class Card:
                 if self.end - self.leaving[0].end < self.ceiling.window:
                     break
                 allocated -= self.vacate()
+            self.ceiling.binding = allocated <= self.ceiling.height + self.ceiling.window
 
     def send(self, excess: int) -> None:
         """Starts copies until so many bytes are leaving or away."""
@@ -180,7 +181,8 @@ class Card:
         return max(self.earlier_demands[there : here + 1]) - self.earlier_demands[here]
 
     def begin_backward(self) -> None:
-        self.ceiling.binding |= self.allocated() <= self.ceiling.height + self.ceiling.window
+        """Demand is usually at its peak here."""
+        self.allocated()
 
     def settle_copies(self) -> None:
         """For parcels that autograd did not ask for, which would otherwise be held for ever."""
@@ -197,7 +199,6 @@ class Card:
 
     def close_period(self, room: library.Room) -> None:
         self.settle_copies()
-        self.ceiling.binding &= self.count > self.first_number
         self.waiting = collections.deque(each for each in self.waiting if each())
         self.return_order = sorted(-number for number in self.away)
         self.first_number, self.earlier_demands, self.demands = self.count, self.demands, []

@@ -21,7 +21,7 @@ class Ceiling:
         self.budget = Budget()
         self.calm = 0  # Periods since PyTorch's cache last had to be renewed.
         self.peaks = collections.deque([0], HISTORY)  # Of demand. The last is this period's.
-        self.binding = False  # Whether a lower ceiling would have freed more in this period.
+        self.binding = False  # Whether this period's forward pass kept to it, so lower would help.
 
     @property
     def height(self) -> int:
