@@ -3,7 +3,8 @@
 usage: python -m tests.cublas.frozen_jobs LAYOUT EVENT...
 
 A step multiplies by each weight, forward and then backward. An EVENT is a method of Model, which
-is followed by a step; a number of plain steps; or `seed=N` for events drawn at random.
+is followed by a step; a number of plain steps; `keep=N` to go on with only the last N weights; or
+`seed=N` for events drawn at random.
 """
 
 import ctypes
@@ -235,6 +236,8 @@ def main(layout, *events):
         if event.isdigit():
             for _ in range(int(event)):
                 model.step()
+        elif event.startswith("keep="):
+            model.weights = model.weights[-int(event.partition("=")[2]) :]
         elif event.startswith("seed="):
             model.at_random(int(event.partition("=")[2]))
         else:

@@ -29,12 +29,16 @@ class Ahead(support.StageTest):
         self.assertGreater(result.summary["prefetched_bytes"], 16 * harness.MIB)
         self.assertEqual(
             re.findall(r"access changed by (\w+)", result.stderr),
-            [event for event in events if isinstance(event, str)],
+            [event for event in events if str(event).isidentifier()],
         )
 
     def test_ordinary_writes(self):
         events = ["update", "average", "merge", "load", "copy_on_another_stream", "replace"]
         self.check("separate", *events, "broadcast")
+
+    def test_an_old_copy_is_not_used_once_its_weight_is_frozen_again(self):
+        """So few weights are left that the ring never needs the old copies' room."""
+        self.check("separate", "keep=5", 1, "update", "load", 7)
 
     def test_a_flat_buffer(self):
         self.check("flat", "update_all", WARM_UP, "write_value")
