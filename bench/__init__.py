@@ -1,1 +1,1 @@
-"""The benchmarks. Each module with a `main() -> bool` is one; see docs/performance.md."""
+"""The benchmarks. Each module with a `main() -> bool` is one; see README.md here."""

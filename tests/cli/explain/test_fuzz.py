@@ -1,4 +1,4 @@
-"""A quick, seeded run of the fuzz target. docs/explain.md shows how to run it under libFuzzer."""
+"""A quick, seeded run of the fuzz target. For libFuzzer, see docs/contributing.md."""
 
 import unittest
 
