@@ -103,7 +103,7 @@ cudaError_t cudaGetDriverEntryPoint(const char *symbol, void **function, unsigne
 
 cudaError_t cudaSetDeviceFlags(unsigned flags)
 {
-    int device;
+    int device = 0;
     cudaError_t error = cudaGetDevice(&device);
     return error ? error : runtime_result(CU(cuDevicePrimaryCtxSetFlags, device, flags));
 }

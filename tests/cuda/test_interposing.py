@@ -9,6 +9,12 @@ from tests.harness import LIBRARY, PROGRAMS, unsanitized_only
 # Every name, version and per-thread variant in NVIDIA's cudaTypedefs.h.
 VARIANTS = re.findall(r"PFN_(\w+?)_v(\d+)(_pt..)?\b", (PROGRAMS / "entry_points.txt").read_text())
 NAMES = sorted({name for name, _, _ in VARIANTS})
+# Calls that are newer than the headers that we build with.
+LATER = [
+    "cuMemcpyWithAttributesAsync",
+    "cuMemcpy3DWithAttributesAsync",
+    "cuStreamBeginRecaptureToGraph",
+]
 # Calls that take or give device memory, or give the card work that can touch it.
 REACHES_MEMORY = re.compile(
     r"cu(Launch(?!HostFunc)|GraphLaunch|GraphUpload|Memcpy(?![AH]to[AH])|Memset|StreamBatchMemOp"
@@ -102,7 +108,7 @@ class TheLibrary(Scenario):
     def test_exports_only_hooks(self):
         def is_hook(symbol):
             name = re.sub(r"(_v\d)?(_pt..)?$", "", symbol)
-            return name in NAMES or re.match(r"dlsym$|cublas|overspill_", symbol)
+            return name in NAMES + LATER or re.match(r"dlsym$|cublas|overspill_", symbol)
 
         self.assertIn("cuMemAlloc_v2", exports(LIBRARY))
         self.assertEqual([symbol for symbol in exports(LIBRARY) if not is_hook(symbol)], [])

@@ -31,6 +31,12 @@ class WhoIsShortAsks(Tenants):
         self.assertEqual(first.ask("spilled"), 0)
         self.leave(self.holding(64), first)
 
+    def test_what_a_pool_keeps_idle_is_given_and_not_copied_to_ram(self):
+        for options in ((), ("--ram", "0")):
+            first = self.do(self.holding(64, *options), f"cache {NEARLY_ALL - 64}")
+            self.leave(self.holding(64), first)
+            self.assertEqual(first.job.summary()["peak_spilled_bytes"], 0)
+
     def test_a_jobs_own_worker_starts(self):
         parent = self.holding(TOO_MUCH, *NO_RESERVE)
         self.leave(self.holding(64, job=parent.job), parent)

@@ -24,6 +24,23 @@ class Pools(Scenario):
                 ours = self.start(client("pool_figures"), options, gpus="4G")
                 self.assertEqual(ours.stdout.splitlines(), alone)
 
+    def test_its_idle_memory_serves_others_though_a_free_is_pending_in_it(self):
+        for taker in ("stream", "plain", "limited_pool"):
+            with self.subTest(taker):
+                summary = self.on_full_card(client("idle_pool_serves", taker)).summary
+                self.assertEqual(summary["peak_spilled_bytes"], 0)
+
+    def test_on_a_large_card_freed_memory_serves_a_larger_request(self):
+        summary = self.start(client("pool_regrows_in_place"), [], gpus="24G").summary
+        self.assertEqual(summary["peak_spilled_bytes"], 0)
+
+    def test_memory_stays_mapped_for_work_from_before_its_reuse(self):
+        self.alone(client("reused_and_freed_unused"))
+        for policy in ("auto", "spill"):
+            with self.subTest(policy):
+                options = ["--vram", "64M", "--policy", policy]
+                self.start(client("reused_and_freed_unused"), options, gpus="4G")
+
     def test_managed_memory_does_not_make_the_card_look_full(self):
         sim = ("--set", "managed=vram")
         self.assertEqual(self.start(client("beside_managed"), sim=sim).stdout, "0\n")

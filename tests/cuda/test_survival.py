@@ -99,7 +99,10 @@ class AMechanismFails(Scenario):
 
     def test_in_a_job_that_has_spilled(self):
         # A chunk that is unmapped for a move is lost if nothing can ever be mapped again.
-        self.survives("--vram", "64M", but=("cuMemMap", "cuMemSetAccess"))
+        maps = ("cuMemMap", "cuMemSetAccess")
+        # These are the program's own copies, cut at the chunks' edges. It gets their errors.
+        copies = ("cuMemcpyDtoHAsync", "cuMemcpyHtoDAsync")
+        self.survives("--vram", "64M", but=maps + copies)
 
     def test_from_the_start_and_in_the_self_test_too(self):
         for call in ("cuMemAddressReserve", "cuMemCreate", "cuMemMap", "cuMemSetAccess"):

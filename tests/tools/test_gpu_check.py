@@ -30,7 +30,7 @@ class GpuCheck(unittest.TestCase):
         for part in ("bin", "lib", "sim", "tests/bin"):
             ignore = shutil.ignore_patterns("CMakeFiles", "test_*", "*.a")
             shutil.copytree(harness.BUILD / part, self.folder / "build" / part, True, ignore)
-        for part in ("tests", "tools"):
+        for part in ("tests", "tools", "python/layer"):
             shutil.copytree(harness.ROOT / part, self.folder / part)
         return {"cwd": self.folder, "env": {"OVERSPILL_BUILD": str(self.folder / "build")}}
 

@@ -56,6 +56,24 @@ static void space_serves_other_lanes_only_once_its_last_release_is_settled(void 
     assert_non_null(extents_take(&set, 20, 2, &owner));
 }
 
+static void a_small_pending_free_does_not_hold_the_settled_space_around_it(void **state)
+{
+    static struct extents set;
+
+    (void)state;
+    extents_add(&set, 100, 100);
+    struct extent *before = extents_take(&set, 30, 1, &owner);
+    extents_give(&set, extents_take(&set, 4, 1, &owner), (struct release){1, 1});
+    extents_give(&set, before, at_once);
+    extents_part(&set, 1);
+    assert_int_equal(set.unsettled_bytes, 100);
+    extents_part(&set, 2);
+    assert_int_equal(set.unsettled_bytes, 4);
+    assert_int_equal(extents_take(&set, 66, 2, &owner)->addr, 134);
+    assert_int_equal(extents_take(&set, 30, 2, &owner)->addr, 100);
+    assert_null(extents_take(&set, 1, 2, &owner));
+}
+
 static void no_lane_ever_gets_space_that_is_held_or_that_another_may_be_using(void **state)
 {
     static struct extents set;
@@ -73,6 +91,8 @@ static void no_lane_ever_gets_space_that_is_held_or_that_another_may_be_using(vo
         uint64_t lane = 1 + rand_r(&seed) % LANES;
         struct extent **slot = &held[rand_r(&seed) % HELD];
 
+        if (step % 5 == 0)
+            extents_part(&set, lane);
         if (rand_r(&seed) % 4 == 0) {
             passed[lane] += rand_r(&seed) % (serial - passed[lane] + 1);
             extents_settle(&set, (struct release){lane, passed[lane]});
@@ -109,6 +129,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_smallest_extent_that_fits_is_used_and_freed_ones_join),
         cmocka_unit_test(space_serves_other_lanes_only_once_its_last_release_is_settled),
+        cmocka_unit_test(a_small_pending_free_does_not_hold_the_settled_space_around_it),
         cmocka_unit_test(no_lane_ever_gets_space_that_is_held_or_that_another_may_be_using),
     };
 

@@ -73,6 +73,10 @@ static void absorb(struct extents *set, struct extent *extent, struct extent *ne
     struct extent taken = *neighbour;
     unlist(set, neighbour);
     destroy(set, neighbour);
+    if (taken.release.lane) {
+        extent->busy_from = smaller(extent->busy_from, taken.busy_from);
+        extent->busy_to = larger(extent->busy_to, taken.busy_to);
+    }
     if (taken.release.serial > extent->release.serial)
         extent->release = taken.release;
     extent->addr = smaller(extent->addr, taken.addr);
@@ -84,6 +88,8 @@ void extents_give(struct extents *set, struct extent *extent, struct release rel
     assert(!release.lane == !release.serial);
     extent->owner = NULL;
     extent->release = release;
+    extent->busy_from = release.lane ? extent->addr : UINT64_MAX;
+    extent->busy_to = release.lane ? extent->addr + extent->size : 0;
     absorb(set, extent, extents_at(set, extent->addr - 1));
     absorb(set, extent, extents_at(set, extent->addr + extent->size));
     list(set, extent);
@@ -100,8 +106,13 @@ static void cut(struct extents *set, struct extent *extent, uint64_t size)
     uint64_t rest = extent->size - size;
 
     extent->size = size;
-    if (rest)
-        list(set, create(set, extent->addr + size, rest, extent->release));
+    if (!rest)
+        return;
+
+    struct extent *after = create(set, extent->addr + size, rest, extent->release);
+    after->busy_from = extent->busy_from;
+    after->busy_to = extent->busy_to;
+    list(set, after);
 }
 
 void extents_remove(struct extents *set, uint64_t addr, uint64_t size)
@@ -157,6 +168,39 @@ size_t extents_list_free(const struct extents *set, uint64_t least, struct exten
             if (extent->size >= least)
                 (*out)[count++] = *extent;
     return count;
+}
+
+static void list_settled(struct extents *set, uint64_t from, uint64_t to)
+{
+    if (from < to)
+        list(set, create(set, from, to - from, (struct release){0}));
+}
+
+void extents_part(struct extents *set, uint64_t lane)
+{
+    struct extent *copies = NULL;
+    size_t count = set->unsettled_bytes ? extents_list_free(set, 1, &copies) : 0;
+
+    for (const struct extent *whole = copies; count--; whole++) {
+        uint64_t end = whole->addr + whole->size, from = larger(whole->busy_from, whole->addr),
+                 to = smaller(whole->busy_to, end);
+        if (extent_is_free_for(whole, lane))
+            continue;
+
+        struct extent *extent = extents_at(set, whole->addr);
+        unlist(set, extent);
+        if (from < to) {
+            extent->addr = from;
+            extent->size = to - from;
+            list(set, extent);
+        } else {
+            destroy(set, extent);
+            from = to = end;
+        }
+        list_settled(set, whole->addr, from);
+        list_settled(set, to, end);
+    }
+    free(copies);
 }
 
 /* Settling one extent can merge others away, so each is looked up afresh. */

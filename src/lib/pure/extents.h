@@ -17,8 +17,9 @@ struct release {
 
 struct extent {
     uint64_t addr, size;
-    void *owner;            /* null while it is free */
-    struct release release; /* the last that its addresses had */
+    void *owner;                 /* null while it is free */
+    struct release release;      /* the last that its addresses had */
+    uint64_t busy_from, busy_to; /* of an unsettled one: no queued work uses what lies outside */
     LIST_ENTRY(extent) link;
 };
 
@@ -41,6 +42,10 @@ void extents_give(struct extents *set, struct extent *extent, struct release rel
 
 /* The GPU has passed this release, and so all earlier ones of its lane. */
 void extents_settle(struct extents *set, struct release release);
+
+/* Unsettled extents take in settled neighbours. This gives those back to everyone, except where
+ * they belong to `lane` and so already serve it. */
+void extents_part(struct extents *set, uint64_t lane);
 
 /* The extent that holds an address, or null. */
 struct extent *extents_at(const struct extents *set, uint64_t addr);

@@ -94,6 +94,80 @@ SCENARIO(pool_figures)
     show("empty", pool);
 }
 
+/* Fills the card from the default pool, which then keeps it all idle. Returns how much. */
+static size_t leave_pool_idle(void)
+{
+    default_pool(UINT64_MAX);
+    struct buffer all = ordered_buffer(gpu_free_bytes() / MIB * MIB - 48 * MIB);
+    ordered_free(&all);
+    CU(cuCtxSynchronize());
+    return all.bytes;
+}
+
+/* idle_pool_serves stream|plain|limited_pool: a small free is stuck in the middle of the idle
+ * memory, and most of the rest is asked for in another way. */
+SCENARIO(idle_pool_serves)
+{
+    const char *taker = next_choice("stream plain limited_pool");
+    CUdeviceptr small, at;
+
+    gpu_start(0);
+    CUstream stuck = gpu_stream(), running = gpu_stream();
+    size_t most = leave_pool_idle() - 128 * MIB;
+    CU(cuMemAllocAsync(&small, 4 * MIB, stuck));
+    struct latch latch = gpu_block(stuck);
+    CU(cuMemFreeAsync(small, stuck));
+    if (is(taker, "stream")) {
+        CU(cuMemAllocAsync(&at, most, running));
+    } else if (is(taker, "plain")) {
+        CU(cuMemAlloc(&at, most));
+    } else {
+        CUmemoryPool pool;
+        CU(cuMemPoolCreate(&pool, &(CUmemPoolProps){.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                                    .location = {CU_MEM_LOCATION_TYPE_DEVICE, 0},
+                                                    .maxSize = 8192 * MIB}));
+        CU(cuMemAllocFromPoolAsync(&at, most, pool, running));
+    }
+    latch_open(latch);
+    CU(cuCtxSynchronize());
+    overspill_check();
+}
+
+/* The GPU is behind, and a freed allocation of most of the card is followed by a larger one. */
+SCENARIO(pool_regrows_in_place)
+{
+    CUdeviceptr at;
+
+    gpu_start(0);
+    CUstream stream = gpu_stream();
+    size_t room = gpu_free_bytes();
+    struct latch latch = gpu_block(stream);
+    CU(cuMemAllocAsync(&at, room / 10 * 6, stream));
+    CU(cuMemFreeAsync(at, stream));
+    CU(cuMemAllocAsync(&at, room / 10 * 7, stream));
+    latch_open(latch);
+    CU(cuCtxSynchronize());
+}
+
+/* Memory is reused in stream order and freed unused, while the earlier work is still queued. */
+SCENARIO(reused_and_freed_unused)
+{
+    CUdeviceptr at;
+
+    gpu_start(0);
+    CUstream stream = gpu_stream();
+    buffer_new(SEESAW_BYTES);
+    CU(cuMemAllocAsync(&at, 24 * MIB, stream));
+    struct latch latch = gpu_block(stream);
+    CU(launch_read(at, 24 * MIB, stream));
+    CU(cuMemFreeAsync(at, stream));
+    CU(cuMemAllocAsync(&at, 24 * MIB, stream));
+    CU(cuMemFree(at));
+    latch_open(latch);
+    CU(cuCtxSynchronize());
+    overspill_check();
+}
+
 /* Managed memory that fills the card gives way to an ordinary allocation, which therefore fits. */
 SCENARIO(beside_managed)
 {

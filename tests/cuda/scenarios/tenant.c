@@ -3,6 +3,7 @@
  *
  *     start            creates the context
  *     hold MIB         allocates that much more
+ *     cache MIB        leaves that much idle in the default pool
  *     work, rest       from now on uses all that it holds between commands, or makes no CUDA call
  *     local, array MIB needs memory that only VRAM will do for
  *     capture, block   begins a capture, or launches a kernel that waits for the host
@@ -50,6 +51,18 @@ static CUresult hold(size_t bytes)
         held[held_count++] = buffer_at(at, PIECE);
     }
     return CUDA_SUCCESS;
+}
+
+static CUresult cache(size_t bytes)
+{
+    CUmemoryPool pool;
+    CUdeviceptr at;
+
+    CU(cuDeviceGetDefaultMemPool(&pool, 0));
+    CU(cuMemPoolSetAttribute(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &(cuuint64_t){UINT64_MAX}));
+    CU(cuMemAllocAsync(&at, bytes, stream));
+    CU(cuMemFreeAsync(at, stream));
+    return cuStreamSynchronize(stream);
 }
 
 static void read_all(void)
@@ -141,6 +154,8 @@ static size_t obey(const char *command, size_t number)
         return start();
     if (is(command, "hold"))
         return hold(number * MIB);
+    if (is(command, "cache"))
+        return cache(number * MIB);
     if (is(command, "local"))
         return need_local_memory();
     if (is(command, "array"))

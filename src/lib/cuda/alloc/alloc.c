@@ -169,6 +169,17 @@ static CUresult serve(struct need need, CUcontext context, const struct request 
     return rc;
 }
 
+/* Such memory cannot spill, and the pool may have a limit of its own, so nothing is evicted for it.
+ * But the driver would take what other pools keep idle, and it cannot take that from our arenas. */
+static CUresult alloc_from_foreign_pool(const struct request *request, CUdeviceptr *out)
+{
+    CUresult rc = request->native(request, out);
+
+    return rc == CUDA_ERROR_OUT_OF_MEMORY && deferred_collect(COLLECT_ALL)
+               ? request->native(request, out)
+               : rc;
+}
+
 static CUresult alloc_in_current(CUcontext context, struct request *request, CUdeviceptr *out)
 {
     enum caller caller = request->ordered ? CALLER_OTHER : caller_identify();
@@ -188,7 +199,7 @@ static CUresult alloc_in_current(CUcontext context, struct request *request, CUd
     pytorch_call_begins(caller, card, request->bytes);
     heap_unlock();
     if (foreign_pool)
-        return request->native(request, out);
+        return alloc_from_foreign_pool(request, out);
     if (reused)
         return CUDA_SUCCESS;
 

@@ -19,8 +19,8 @@ struct allocation {
 
     /* Once the program has freed it; see deferred.h. */
     bool freed;
-    struct fence *fence;
-    uint64_t stream; /* the identity of the one that it was freed on, or 0 */
+    struct fence *fence; /* it stays through a reuse, whose stream may not have reached it yet */
+    uint64_t stream;     /* the identity of the one that it was freed on, or 0 */
     TAILQ_ENTRY(allocation) link;
 };
 

@@ -8,8 +8,9 @@
 #include "lib/cuda/store/room.h"
 
 #define ALIGNMENT 512 /* the real allocator's */
-/* Addresses are reserved this many at a time. */
-#define REGION_BYTES (16 * GIB)
+/* Addresses are reserved for this many cardfuls at a time, and never fewer than the least. */
+enum { REGION_CARDS = 3 };
+#define LEAST_REGION (16 * GIB)
 
 /* A reservation. Chunks are only ever added at its top. Its last granule stays unmapped, so that no
  * allocation can run on into the next reservation. */
@@ -37,6 +38,9 @@ bool arena_any(void)
     return mapped_bytes != 0;
 }
 
+static size_t idle_vram(const struct card *card);
+static const struct room_cache cache = {idle_vram, arena_trim_all};
+
 static struct arena *arena_for(const struct allocation *allocation)
 {
     bool small = allocation->size < GRANULE;
@@ -50,6 +54,7 @@ static struct arena *arena_for(const struct allocation *allocation)
     arena->pool = allocation->pool;
     arena->small = small;
     LIST_INSERT_HEAD(&arenas, arena, link);
+    room_set_cache(&cache);
     return arena;
 }
 
@@ -82,6 +87,7 @@ bool arena_take(struct allocation *allocation, CUstream stream)
     if (arena->extents.free_bytes < allocation->size || !arena->extents.unsettled_bytes)
         return false;
     lanes_poll(settle);
+    extents_part(&arena->extents, lane);
     return take(arena, allocation, lane);
 }
 
@@ -97,7 +103,7 @@ static void collect_region(struct region *region)
 
 static CUresult start_region(struct arena *arena, size_t least)
 {
-    size_t size = larger(round_up(least, GRANULE), REGION_BYTES);
+    size_t size = larger(round_up(least, GRANULE), LEAST_REGION);
     CUdeviceptr base;
     CUresult rc = cu.cuMemAddressReserve(&base, size + GRANULE, GRANULE, 0, 0);
     if (rc != CUDA_SUCCESS)
@@ -160,16 +166,18 @@ static CUresult grow(struct region *region, struct placing *placing, size_t byte
 /* How much the region's top must rise, or SIZE_MAX if it cannot. */
 static size_t growth_for(struct region *region, size_t bytes, uint64_t lane)
 {
-    if (!region || bytes + GRANULE > region->end - region->top)
+    if (!region)
         return SIZE_MAX;
 
     const struct extent *last = extents_at(&region->arena->extents, region->top - 1);
-    if (extent_is_free_for(last, lane))
-        return bytes - last->size;
+    bool joins = extent_is_free_for(last, lane);
+    size_t missing = bytes - (joins ? last->size : 0);
+    if (missing + GRANULE > region->end - region->top)
+        return SIZE_MAX;
     /* New space would join another lane's and be of no use to this one, so it leaves a gap. */
-    if (last && !last->owner)
+    if (!joins && last && !last->owner)
         region->top += GRANULE;
-    return bytes;
+    return missing;
 }
 
 CUresult arena_grow_and_take(struct allocation *allocation, CUstream stream,
@@ -187,7 +195,8 @@ CUresult arena_grow_and_take(struct allocation *allocation, CUstream stream,
     placing->failure = PLACE_NO_MAPPING;
     if (missing == SIZE_MAX) {
         missing = bytes;
-        rc = start_region(arena, bytes);
+        rc = start_region(arena,
+                          larger(bytes, arena->small ? 0 : REGION_CARDS * placing->card->total));
     }
     if (rc == CUDA_SUCCESS)
         rc = grow(arena->growing, placing, missing);
@@ -248,27 +257,71 @@ static void release_chunk(struct mapping *mapping)
     collect_region(region);
 }
 
-/* From the top of each free extent down, since that is where the arena would grow again. */
-static size_t release_up_to(struct arena *arena, size_t bytes)
+/* Lists up to `bytes` of the chunks that are wholly free and settled. It goes from the top of each
+ * extent down, since that is where the arena would grow again. The caller frees the list. */
+static size_t list_idle_chunks(struct arena *arena, size_t bytes, struct mapping ***out)
 {
     struct extent *spans;
-    size_t count = extents_list_free(&arena->extents, GRANULE, &spans), released = 0;
 
-    for (const struct extent *span = spans; span < spans + count; span++) {
+    extents_part(&arena->extents, 0);
+    size_t span_count = extents_list_free(&arena->extents, GRANULE, &spans), count = 0;
+    *out = allocate((arena->extents.free_bytes / GRANULE + 1) * sizeof(struct mapping *));
+    for (const struct extent *span = spans; span < spans + span_count; span++) {
         for (CUdeviceptr at = span->addr + span->size;
-             !span->release.lane && at > span->addr && released < bytes;) {
+             !span->release.lane && at > span->addr && bytes;) {
             struct mapping *mapping = mapping_at(at - 1);
-            bool inside = mapping->addr >= span->addr && mapping->addr + mapping->size == at;
 
-            at = mapping->addr;
-            if (inside) {
-                released += mapping->size;
-                release_chunk(mapping);
+            if (mapping->addr >= span->addr && mapping->addr + mapping->size == at) {
+                (*out)[count++] = mapping;
+                bytes = excess(bytes, mapping->size);
             }
+            at = mapping->addr;
         }
     }
     free(spans);
-    return released;
+    return count;
+}
+
+static bool release_up_to(struct arena *arena, size_t bytes)
+{
+    struct mapping **idle;
+    size_t count = list_idle_chunks(arena, bytes, &idle);
+
+    for (size_t i = 0; i < count; i++)
+        release_chunk(idle[i]);
+    free((void *)idle);
+    return count;
+}
+
+static size_t idle_vram(const struct card *card)
+{
+    struct arena *arena;
+    size_t bytes = 0;
+
+    lanes_poll(settle);
+    LIST_FOREACH (arena, &arenas, link) {
+        struct mapping **idle;
+        size_t count = list_idle_chunks(arena, SIZE_MAX, &idle);
+
+        for (size_t i = 0; i < count; i++)
+            if (idle[i]->block->card == card && idle[i]->block->chunks->backing.tier == TIER_VRAM)
+                bytes += idle[i]->size;
+        free((void *)idle);
+    }
+    return bytes;
+}
+
+/* An arena outlives its pool for as long as it has chunks. */
+static void forget_empty_orphans(void)
+{
+    for (struct arena *next, *arena = LIST_FIRST(&arenas); arena; arena = next) {
+        next = LIST_NEXT(arena, link);
+        if (!arena->pool && !arena->extents.by_address) {
+            assert(!arena->growing);
+            LIST_REMOVE(arena, link);
+            free(arena);
+        }
+    }
 }
 
 /* `only` may be null. With `thresholds`, each pool keeps what the program has asked it to. */
@@ -290,6 +343,7 @@ static bool trim(CUmemoryPool only, size_t keep, bool thresholds)
         polled |= surplus > 0;
         any |= surplus && release_up_to(arena, surplus);
     }
+    forget_empty_orphans();
     return any;
 }
 

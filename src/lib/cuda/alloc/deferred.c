@@ -36,6 +36,8 @@ void deferred_add(struct allocation *allocation, struct fence *fence, uint64_t s
     assert_heap_locked();
     assert(allocation->mapping && !allocation->freed);
     allocation->freed = true;
+    if (allocation->fence != fence)
+        fence_free(allocation->fence);
     allocation->fence = fence;
     allocation->stream = fence ? stream : 0;
 
@@ -70,7 +72,8 @@ static bool is_idle(struct allocation *allocation)
 {
     if (!allocation->fence)
         (void)fence_after_contexts(allocation->pool ? NULL : allocation->context,
-                                   other_users(allocation), &allocation->fence);
+                                   allocation->card->device, other_users(allocation),
+                                   &allocation->fence);
     return allocation->fence && fence_poll(allocation->fence) == CUDA_SUCCESS;
 }
 
@@ -246,7 +249,9 @@ bool deferred_reuse(CUcontext context, const struct request *request, CUdevicept
     if (!allocation)
         return false;
 
-    take_out(allocation);
+    struct fence *earlier_use = allocation->fence;
+    allocation->fence = NULL;
+    take_out(allocation)->fence = earlier_use;
     allocation->size = request->bytes;
     allocation->pool = request->pool;
     registry_add(allocation);

@@ -72,7 +72,10 @@ static CUresult free_ours(struct allocation *allocation)
 {
     struct context_scope scope;
 
-    /* For pool memory the driver does not wait: the caller has made sure that it is idle. */
+    /* For pool memory the driver does not wait: the caller has made sure that its own use is over.
+     * But work from before a reuse can still be queued. */
+    if (allocation->fence)
+        return defer(allocation, allocation->fence, 0);
     if (allocation->pool)
         return capture_any() && !allocation->extent ? defer(allocation, NULL, 0)
                                                     : conclude(allocation, CUDA_SUCCESS);

@@ -132,7 +132,7 @@ static bool freed_memory_came_back(struct need *need, struct deadline until)
     struct card *card = need->placing.card;
 
     heap_lock();
-    bool has_spilled = card->bytes[TIER_RAM];
+    bool has_spilled = card->bytes[TIER_RAM] > card->on_loan;
     size_t missing =
         has_spilled ? 0 : excess(need->placing.shape.size, room_leaving(card, room_reserve(card)));
     heap_unlock();

@@ -16,6 +16,8 @@ enum { MOST_TRIES = 128 };
 /* A process that is starting holds a second context for a moment, in its self-test. */
 enum { STARTING_MS = 10000, STARTING_POLL_US = 50000 };
 
+enum { FREES_MS = 1000 };
+
 /* Who gives first: whoever loses least by it. */
 enum turn { TURN_RESTING, TURN_SPILLING, TURN_ANY };
 
@@ -101,6 +103,15 @@ static bool find_room(struct card *card, size_t missing, size_t own, struct room
     return false;
 }
 
+/* Eviction would wait for the GPU too, and then copy memory that has been freed. */
+static bool await_frees(size_t missing, struct room_search *search)
+{
+    if (!search->frees_until.ns)
+        search->frees_until = deadline_in_ms(FREES_MS);
+    return !search->once && !deadline_passed(search->frees_until) &&
+           deferred_await(larger(missing, FIRST_EVICTION), search->frees_until);
+}
+
 bool reclaim_room(CUdevice device, struct room_search *search)
 {
     assert_no_locks();
@@ -112,7 +123,9 @@ bool reclaim_room(CUdevice device, struct room_search *search)
     size_t missing = card ? excess(search->needed, room_free_bytes(card)) : 0;
     size_t own = card ? evict_possible(card, larger(missing, 1)) : 0;
     heap_unlock();
-    return card && search->needed <= card->total && find_room(card, missing, own, search);
+    if (!card || search->needed > card->total)
+        return false;
+    return await_frees(missing, search) || find_room(card, missing, own, search);
 }
 
 bool reclaim_from_others(struct card *card, size_t missing, struct room_search *search)

@@ -12,7 +12,8 @@ struct room_search {
     size_t needed; /* the call takes at least this much VRAM; 0 if we cannot tell */
     bool once;     /* the call is more likely to lack RAM than VRAM, so one small try is enough */
     unsigned tries;
-    struct deadline until; /* for waiting on processes that are starting */
+    struct deadline until;       /* for waiting on processes that are starting */
+    struct deadline frees_until; /* for waiting on what the program has freed in stream order */
     neighbour_set given_up_on;
     struct obstacle obstacle; /* the last of them */
 };

@@ -6,6 +6,7 @@
 #include "lib/cuda/alloc/arena.h"
 #include "lib/cuda/alloc/pool.h"
 #include "lib/cuda/alloc/slab.h"
+#include "lib/cuda/sync/fence.h"
 
 static struct map by_address;
 
@@ -73,7 +74,8 @@ void registry_destroy(struct allocation *allocation)
     struct mapping *mapping = allocation->mapping;
     struct card *card = allocation->card;
 
-    assert(registry_starting(allocation->addr) != allocation && !allocation->fence);
+    assert(registry_starting(allocation->addr) != allocation && !allocation->freed);
+    fence_free(allocation->fence);
     if (allocation->managed) {
         card->managed -= allocation->size;
     } else if (!mapping) {

@@ -75,7 +75,8 @@ CUresult vmm_create(CUmemGenericAllocationHandle *out, size_t bytes,
 
     struct block_shape shape = {
         .size = bytes, .prop = *prop, .mappable = true, .exportable = prop->requestedHandleTypes};
-    struct handle_need own = {{.placing = {card, shape}, .bytes = bytes, .ours = take_block}, out};
+    struct handle_need own = {
+        {.placing = {.card = card, .shape = shape}, .bytes = bytes, .ours = take_block}, out};
     CUresult rc = ladder_climb(&own.need);
     if (rc == CUDA_ERROR_OUT_OF_MEMORY)
         pytorch_request_ended(false);

@@ -19,6 +19,11 @@ void overspill_note_streamed(uint64_t bytes)
 
 void overspill_note_prefetched(uint64_t bytes)
 {
+    heap_lock();
+    struct card *card = card_current();
+    if (card)
+        card->activations_fetched += bytes;
+    heap_unlock();
     count(LEDGER_PREFETCHED_BYTES, bytes);
 }
 

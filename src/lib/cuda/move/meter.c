@@ -10,6 +10,7 @@
 struct mark {
     CUevent event;
     uint64_t counters[LEDGER_COUNTERS];
+    uint64_t activations_fetched;
 };
 
 /* `marked` is 0 before the first mark, 1 while a span is open, and 2 while its end is awaited. */
@@ -18,7 +19,7 @@ static struct meter {
     uint64_t life; /* of the context that owns the events */
     struct mark marks[2];
     int marked;
-    uint64_t held, placed_in_ram; /* at the last wait */
+    uint64_t held, placed_in_ram, activations_fetched; /* at the last wait */
     struct cost_history history;
 } meters[MAX_CARDS];
 
@@ -32,6 +33,7 @@ static void put_mark(struct meter *meter, const struct card *card, const struct 
         return;
     for (int i = 0; i < LEDGER_COUNTERS; i++)
         mark->counters[i] = ledger_counted(card->ledger, i);
+    mark->activations_fetched = meter->activations_fetched;
     meter->marked++;
 }
 
@@ -43,14 +45,15 @@ static void note_span(struct meter *meter, const struct card *card, double secon
                                .held = meter->held};
     /* Each step streams all that the PyTorch layer has placed in RAM. */
     bytes.steps = (double)bytes.streamed / (double)larger(meter->placed_in_ram, 1);
-    /* What was fetched ahead cost no time, unless the link was the limit. The time that the job
-     * would take without it is then not known. */
-    if (card->can_seal) {
+    /* Weights that were fetched ahead cost no time, unless the link was the limit. The time that
+     * the job would take without them is then not known. Nor do we see how long it waits for saved
+     * activations. */
+    if (card->can_seal)
         bytes.link = excess(bytes.link, GROWTH(LEDGER_FROZEN_LINK_BYTES));
-        if ((double)GROWTH(LEDGER_PREFETCHED_BYTES) > BUSY_SHARE * seconds * card->link_speed) {
-            ledger_note_cost(card->ledger, (struct cost){0, COST_UNKNOWN});
-            return;
-        }
+    if ((double)GROWTH(LEDGER_PREFETCHED_BYTES) > BUSY_SHARE * seconds * card->link_speed ||
+        meter->marks[1].activations_fetched > meter->marks[0].activations_fetched) {
+        ledger_note_cost(card->ledger, (struct cost){0, COST_UNKNOWN});
+        return;
     }
     struct cost_figure figure =
         cost_add_span(&meter->history, cost_span_of(seconds, bytes, card->link_speed));
@@ -108,7 +111,8 @@ void meter_at_wait(const struct card *card)
 
     assert_no_locks();
     heap_lock();
-    uint64_t demand = card_demand(card), placed_in_ram = card->placed[TIER_RAM];
+    uint64_t demand = card_demand(card), placed_in_ram = card->placed[TIER_RAM],
+             activations_fetched = card->activations_fetched;
     bool in_ram = card->bytes[TIER_RAM], measurable = card->link_speed > 0;
     heap_unlock();
     /* Before CUDA 12.4 we cannot read a kernel's arguments, and so miss most of the traffic. */
@@ -117,6 +121,7 @@ void meter_at_wait(const struct card *card)
 
     meter->held = demand;
     meter->placed_in_ram = placed_in_ram;
+    meter->activations_fetched = activations_fetched;
     uint64_t earlier = meter->marks[meter->marked == 2].counters[LEDGER_TRAFFIC_BYTES];
     uint64_t traffic = excess(ledger_counted(card->ledger, LEDGER_TRAFFIC_BYTES), earlier);
     bool due = in_ram && (!meter->marked || cost_span_is_due(traffic, earlier, demand));

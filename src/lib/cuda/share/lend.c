@@ -31,8 +31,10 @@ static bool is_spilling(const struct card *card)
 struct offer lend_survey(struct card *card, bool resting)
 {
     heap_lock();
-    size_t bytes =
-        evict_possible(card, SIZE_MAX) + (card_migrates(card) ? room_idle_in_pool(card) : 0);
+    /* The cache's idle chunks are among those that could be evicted, but need no RAM. */
+    size_t chunks =
+        smaller(evict_possible(card, SIZE_MAX) + room_idle_in_cache(card), card->block_vram);
+    size_t bytes = chunks + (card_migrates(card) ? room_idle_in_pool(card) : 0);
     struct offer offer = {.state = state_of(card, bytes),
                           .resting = resting,
                           .spilling = is_spilling(card),
@@ -45,9 +47,12 @@ struct offer lend_survey(struct card *card, bool resting)
 static size_t give(struct card *card, size_t bytes, enum urgency urgency)
 {
     heap_lock();
-    size_t idle = room_idle_in_pool(card);
+    size_t before = room_idle_in_pool(card) + card->block_vram;
     room_trim_pool(card, 0);
-    size_t trimmed = excess(idle, room_idle_in_pool(card));
+    /* What is idle in the middle of a step is needed again within it. */
+    if (urgency != URGENCY_BACKGROUND)
+        room_release_cache();
+    size_t trimmed = excess(before, room_idle_in_pool(card) + card->block_vram);
     heap_unlock();
     return trimmed +
            evict(card, excess(smaller(bytes, LEND_STEP), trimmed), urgency, FOR_ANOTHER_PROCESS);

@@ -64,7 +64,7 @@ static void tick(struct watcher *watcher)
         return;
     heap_lock();
     card_set_loan(card, card->on_loan);
-    if (card->bytes[TIER_RAM])
+    if (card->bytes[TIER_RAM] || card->loan_pending.ns)
         room_reconsider_overflow(card);
     bool has_spilled = card->bytes[TIER_RAM];
     /* A job that fits is not made to spill for the reserve while it works. */

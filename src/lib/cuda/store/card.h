@@ -46,6 +46,8 @@ struct card {
     LIST_HEAD(, block) blocks;
     LIST_HEAD(, block) imports; /* opened here through legacy IPC */
 
+    uint64_t activations_fetched; /* by the PyTorch layer, in bytes */
+
     /* See room.h. */
     bool overflowed;
     size_t context_bytes;

@@ -146,6 +146,27 @@ void room_trim_pool(const struct card *card, size_t idle_to_keep)
                                      idle_to_keep);
 }
 
+static const struct room_cache *cache;
+
+void room_set_cache(const struct room_cache *kept)
+{
+    assert_heap_locked();
+    cache = kept;
+}
+
+size_t room_idle_in_cache(const struct card *card)
+{
+    assert_heap_locked();
+    return cache && !capture_any() ? cache->idle_vram(card) : 0;
+}
+
+void room_release_cache(void)
+{
+    assert_heap_locked();
+    if (cache && !capture_any())
+        (void)cache->release();
+}
+
 void room_end_round(struct card *card)
 {
     size_t native = card->bytes[TIER_VRAM] - card->block_vram;

@@ -36,6 +36,16 @@ void room_reconsider_overflow(struct card *card);
 /* What the card's pool holds but does not use. The driver would take it for a plain allocation. */
 size_t room_idle_in_pool(const struct card *card);
 void room_trim_pool(const struct card *card, size_t idle_to_keep);
+
+/* Chunks that a layer above keeps for reuse, as the driver's pool does. */
+struct room_cache {
+    size_t (*idle_vram)(const struct card *card);
+    bool (*release)(void);
+};
+void room_set_cache(const struct room_cache *kept);
+size_t room_idle_in_cache(const struct card *card);
+void room_release_cache(void);
+
 /* At a plan: the pool keeps what it has needed since the last, and chunks may have the rest. */
 void room_end_round(struct card *card);
 uint64_t room_pool_attribute(CUmemoryPool pool, unsigned attribute);

@@ -46,9 +46,8 @@ static CUresult record_in(struct context *context, void *argument)
                                 : cu.cuCtxRecordEvent(context->handle, mark.event);
 }
 
-static CUresult record(struct recording recording, struct fence **out)
+static CUresult record(struct recording recording, CUdevice own_device, struct fence **out)
 {
-    CUdevice own_device = contexts_device_of(recording.own);
     if (recording.own && own_device < 0)
         return CUDA_ERROR_INVALID_CONTEXT;
 
@@ -64,13 +63,15 @@ static CUresult record(struct recording recording, struct fence **out)
     return rc;
 }
 
-CUresult fence_after_contexts(CUcontext own, card_set cards, struct fence **out)
+CUresult fence_after_contexts(CUcontext own, CUdevice own_device, card_set cards,
+                              struct fence **out)
 {
     if (!fence_covers_contexts())
         return CUDA_ERROR_NOT_SUPPORTED;
     if (!capture_lock_out())
         return CUDA_ERROR_NOT_READY;
-    CUresult rc = record((struct recording){.own = own, .cards = cards}, out);
+    CUresult rc =
+        record((struct recording){.own = own, .cards = cards}, own ? own_device : -1, out);
     capture_let_in();
     return rc;
 }
@@ -82,7 +83,8 @@ CUresult fence_after_stream(CUstream stream, struct fence **out)
 
     if (rc != CUDA_SUCCESS)
         return rc;
-    return record((struct recording){.own = context, .stream = stream, .of_stream = true}, out);
+    return record((struct recording){.own = context, .stream = stream, .of_stream = true},
+                  contexts_device_of(context), out);
 }
 
 CUresult fence_poll(struct fence *fence)
@@ -136,7 +138,8 @@ static CUresult poll_everything(struct fence **fence)
     if (!fence_covers_contexts())
         return contexts_each(contexts_all_devices(), synchronize_if_idle, NULL);
 
-    CUresult rc = *fence ? CUDA_SUCCESS : fence_after_contexts(NULL, contexts_all_devices(), fence);
+    CUresult rc =
+        *fence ? CUDA_SUCCESS : fence_after_contexts(NULL, -1, contexts_all_devices(), fence);
     return rc == CUDA_SUCCESS ? fence_poll(*fence) : rc;
 }
 

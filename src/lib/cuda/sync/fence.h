@@ -16,9 +16,11 @@ static inline bool fence_covers_contexts(void)
     return cu.cuCtxRecordEvent != NULL;
 }
 
-/* For the work of `own` (which may be null) and of every context on `cards`. CUDA_ERROR_NOT_READY
+/* For the work of `own` and of every context on `cards`. `own` may be null, or be ending on another
+ * thread, so the driver cannot be asked for its card. CUDA_ERROR_NOT_READY
  * during a capture, or while a context is ending. */
-CUresult fence_after_contexts(CUcontext own, card_set cards, struct fence **out);
+CUresult fence_after_contexts(CUcontext own, CUdevice own_device, card_set cards,
+                              struct fence **out);
 CUresult fence_after_stream(CUstream stream, struct fence **out);
 
 /* CUDA_ERROR_NOT_READY until the work is done. The thread's capture mode must be relaxed. */

@@ -19,7 +19,8 @@ void progress_note_launch(void)
         return;
 
     CUcontext context = contexts_current();
-    if (context && fence_after_contexts(context, 0, &fence) == CUDA_SUCCESS)
+    if (context &&
+        fence_after_contexts(context, contexts_current_device(), 0, &fence) == CUDA_SUCCESS)
         fence_free(atomic_exchange(&fences[next++ % FENCES], fence));
 }
 
