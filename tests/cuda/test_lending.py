@@ -32,7 +32,7 @@ class WhoIsShortAsks(Tenants):
         self.leave(self.holding(64), first)
 
     def test_what_a_pool_keeps_idle_is_given_and_not_copied_to_ram(self):
-        for options in ((), ("--ram", "0")):
+        for options in ((), ("--ram", "16M")):
             first = self.do(self.holding(64, *options), f"cache {NEARLY_ALL - 64}")
             self.leave(self.holding(64), first)
             self.assertEqual(first.job.summary()["peak_spilled_bytes"], 0)
