@@ -40,7 +40,7 @@ static void add_block(const struct card *card, const struct block *block, size_t
 
 static void add_allocation(const struct allocation *allocation, void *native)
 {
-    assert(!allocation->freed && !allocation->fence);
+    assert(!allocation->freed && (!allocation->fence || (allocation->pool && !allocation->extent)));
     if (!allocation->mapping) {
         ((size_t *)native)[allocation->card->device] += allocation->managed ? 0 : allocation->size;
         return;

@@ -3,18 +3,9 @@
 #include "lib/cuda/store/card.h"
 #include "lib/process/ledger.h"
 
-static void count(enum ledger_counter counter, uint64_t bytes)
-{
-    heap_lock();
-    const struct card *card = card_current();
-    heap_unlock();
-    if (card)
-        ledger_count(card->ledger, counter, bytes);
-}
-
 void overspill_note_streamed(uint64_t bytes)
 {
-    count(LEDGER_STREAMED_BYTES, bytes);
+    card_count_on_current(LEDGER_STREAMED_BYTES, bytes);
 }
 
 void overspill_note_prefetched(uint64_t bytes)
@@ -24,7 +15,7 @@ void overspill_note_prefetched(uint64_t bytes)
     if (card)
         card->activations_fetched += bytes;
     heap_unlock();
-    count(LEDGER_PREFETCHED_BYTES, bytes);
+    card_count_on_current(LEDGER_PREFETCHED_BYTES, bytes);
 }
 
 void overspill_note_stood_aside(const char *reason)

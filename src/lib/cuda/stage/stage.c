@@ -58,15 +58,6 @@ static CUresult copy_plane(CUdeviceptr dst, CUdeviceptr src, const struct footpr
     return rc;
 }
 
-static void count(enum ledger_counter counter, uint64_t bytes)
-{
-    heap_lock();
-    const struct card *card = card_current();
-    heap_unlock();
-    if (card)
-        ledger_count(card->ledger, counter, bytes);
-}
-
 /* The copy keeps the leading dimension and the stride, so cuBLAS sees the very same problem. */
 static bool copy(const struct staging *staging, enum operand_name name, enum direction direction)
 {
@@ -79,7 +70,7 @@ static bool copy(const struct staging *staging, enum operand_name name, enum dir
                        footprint, staging->stream) != CUDA_SUCCESS)
             return false;
     }
-    count(LEDGER_STAGED_BYTES, operand->spilled);
+    card_count_on_current(LEDGER_STAGED_BYTES, operand->spilled);
     return true;
 }
 
@@ -111,7 +102,7 @@ static void use_ring(struct staging *staging)
         extents[i] = (struct extent){input->footprint.start, input->footprint.bytes};
         is_weight[i] = frozen_note_read(extents[i].start, extents[i].bytes);
         if (is_weight[i] && input->spilled)
-            count(LEDGER_FROZEN_LINK_BYTES, input->spilled);
+            card_count_on_current(LEDGER_FROZEN_LINK_BYTES, input->spilled);
         if (!is_weight[i] && seal_any())
             heat_extra(extents[i].start, extents[i].bytes, UNFROZEN_EXTRA_HEAT);
         wanted[i] =

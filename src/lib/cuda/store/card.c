@@ -125,6 +125,15 @@ void card_note_demand(struct card *card)
     card->native_peak = larger(card->native_peak, card->bytes[TIER_VRAM] - card->block_vram);
 }
 
+void card_count_on_current(enum ledger_counter counter, uint64_t bytes)
+{
+    heap_lock();
+    const struct card *card = card_current();
+    heap_unlock();
+    if (card)
+        ledger_count(card->ledger, counter, bytes);
+}
+
 void card_note_spill(struct card *card)
 {
     card->overflowed = true;

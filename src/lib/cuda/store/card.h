@@ -76,6 +76,9 @@ bool card_migrates(const struct card *card);
 void card_stop_migrating(struct card *card, const char *why);
 void card_say_limitation(const struct card *card);
 
+/* Adds to a counter of the calling thread's card, if it has one. It takes the heap lock itself. */
+void card_count_on_current(enum ledger_counter counter, uint64_t bytes);
+
 /* Keeps this process's figures and the ledger in step. A take fails at the job's limits. */
 bool card_take(struct card *card, enum tier tier, size_t bytes);
 void card_give(struct card *card, enum tier tier, size_t bytes);
