@@ -1,22 +1,23 @@
 """--advertise has JAX and TensorFlow take memory as they need it. tests/real runs JAX itself."""
 
+import os
 import unittest
 
 from tests import harness
 
 JAX = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "XLA_PYTHON_CLIENT_ALLOCATOR": "cuda_async"}
 TENSORFLOW = {"TF_FORCE_GPU_ALLOW_GROWTH": "true"}
+PREFIXES = ("XLA_", "TF_")
 
 
 class Frameworks(unittest.TestCase):
     def settings(self, *options, **users):
         """What the job sees, when the user has set only these."""
         given = [f"{name}={value}" for name, value in users.items()]
-        output = harness.run(
-            "env", "-i", *given, harness.OVERSPILL, *options, "/usr/bin/env"
-        ).stdout
+        unset = [f"--unset={name}" for name in os.environ if name.startswith(PREFIXES)]
+        output = harness.run("env", *unset, *given, harness.OVERSPILL, *options, "env").stdout
         self.assertIn("LD_PRELOAD=", output)
-        lines = [line for line in output.splitlines() if line.startswith(("XLA_", "TF_"))]
+        lines = [line for line in output.splitlines() if line.startswith(PREFIXES)]
         return dict(line.split("=") for line in lines)
 
     def test_advertise_sets_their_variables(self):
