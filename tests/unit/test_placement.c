@@ -345,6 +345,17 @@ static void names_and_grids_bound_a_launch(void **state)
     assert_int_equal(reach_of("convert_to_half").crossings, 1);
 }
 
+static void a_stale_pointer_does_not_cool_short_buffers(void **state)
+{
+    const uint64_t lengths[] = {MIB, GIB, 2 * MIB, 100 * MIB};
+
+    (void)state;
+    assert_int_equal(placement_fair_part(lengths, 4, 23 * MIB), 10 * MIB);
+    assert_int_equal(placement_fair_part(lengths, 4, 2 * MIB), MIB / 2);
+    assert_int_equal(placement_fair_part(lengths, 4, 603 * MIB), 500 * MIB);
+    assert_true(placement_fair_part(lengths, 4, UINT64_MAX) >= GIB);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -361,6 +372,7 @@ int main(void)
         cmocka_unit_test(even_idle_chunks_come_home_after_a_peak),
         cmocka_unit_test(eviction_takes_the_coldest_that_may_move),
         cmocka_unit_test(names_and_grids_bound_a_launch),
+        cmocka_unit_test(a_stale_pointer_does_not_cool_short_buffers),
         cmocka_unit_test(random_jobs_get_valid_plans_and_replay_alike),
     };
 

@@ -5,6 +5,10 @@
 /* The ledger's counters are shared with other processes, so they are updated in batches. */
 #define PUBLISH_BYTES GIB
 
+/* A weight that travels ahead crosses while the GPU computes. Anything else stalls the GPU while it
+ * crosses, so VRAM is worth this many times as much to it. */
+enum { AHEAD_DISCOUNT = 6 };
+
 atomic_bool traffic_overdue;
 
 /* An address, with the chunk that it lies in. */
@@ -48,10 +52,11 @@ static void charge(struct chunk *chunk, uint64_t bytes, unsigned crossings)
 {
     struct card *card = chunk->block->card;
     struct placement_chunk described = chunk_describe(chunk);
+    uint64_t heat = bytes * crossings / (chunk->use.travels ? AHEAD_DISCOUNT : 1);
 
     chunk->touched = true;
-    placement_touch(&card->placement, &described, bytes * crossings);
-    placement_rescue_note(&card->placement, &described, bytes * crossings);
+    placement_touch(&card->placement, &described, heat);
+    placement_rescue_note(&card->placement, &described, heat);
     if (described.spilled && placement_rescue_due(&card->placement))
         traffic_overdue = true;
     /* In VRAM, the GPU's caches absorb the rereads. */
@@ -117,17 +122,16 @@ static void charge_buffer(CUdeviceptr addr, size_t length, float share, unsigned
 
 void traffic_charge(const CUdeviceptr *pointers, size_t count, struct placement_reach reach)
 {
-    static size_t lengths[MAX_POINTERS];
-    size_t total = 0;
+    static uint64_t lengths[MAX_POINTERS];
 
     for (size_t i = 0; i < count; i++)
         mark_buffer(pointers[i], reach.least);
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count; i++)
         lengths[i] =
             reach.least == reach.most ? reach.most : buffer_length(pointers[i], reach.most);
-        total += lengths[i];
-    }
-    float share = total > reach.total ? (float)reach.total / (float)total : 1;
+
+    uint64_t part = placement_fair_part(lengths, count, reach.total);
     for (size_t i = 0; i < count; i++)
-        charge_buffer(pointers[i], lengths[i], share, reach.crossings);
+        charge_buffer(pointers[i], lengths[i],
+                      lengths[i] > part ? (float)part / (float)lengths[i] : 1, reach.crossings);
 }

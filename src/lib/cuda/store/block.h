@@ -8,8 +8,9 @@
 /* What tells whether a chunk holds frozen weights; see move/frozen.h. */
 struct chunk_use {
     uint64_t read_bytes; /* by products, since other work last named it */
-    uint64_t named_at, sweep;
+    uint64_t named_at, frozen_at, sweep;
     unsigned strikes;
+    bool travels; /* It is frozen and could be sealed, as of its last use. */
 };
 
 struct chunk {

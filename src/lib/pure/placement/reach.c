@@ -69,3 +69,19 @@ struct placement_reach placement_kernel_reach(enum placement_kernel kind, uint64
     }
     return reach;
 }
+
+/* Each pass shares out what the buffers that are already whole have left over. */
+uint64_t placement_fair_part(const uint64_t *lengths, size_t count, uint64_t total)
+{
+    for (uint64_t part = 0;;) {
+        uint64_t left = total, longer = 0;
+
+        for (size_t i = 0; i < count; i++) {
+            left -= lengths[i] <= part ? lengths[i] : 0;
+            longer += lengths[i] > part;
+        }
+        if (!longer || left / longer == part)
+            return part;
+        part = left / longer;
+    }
+}

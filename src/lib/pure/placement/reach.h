@@ -2,6 +2,7 @@
 #ifndef OVERSPILL_PLACEMENT_KERNEL_H
 #define OVERSPILL_PLACEMENT_KERNEL_H
 
+#include <stddef.h>
 #include <stdint.h>
 
 enum placement_kernel {
@@ -28,5 +29,9 @@ static inline struct placement_reach placement_reach_exactly(uint64_t bytes, uns
 enum placement_kernel placement_kernel_named(const char *name);
 struct placement_reach placement_kernel_reach(enum placement_kernel kind, uint64_t blocks,
                                               uint32_t threads_per_block);
+
+/* The most that a launch is taken to touch of each buffer, if it touches `total` of them all. Short
+ * ones count whole, so that a stale pointer into a long one does not make them look cold. */
+uint64_t placement_fair_part(const uint64_t *lengths, size_t count, uint64_t total);
 
 #endif
