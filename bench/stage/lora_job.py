@@ -105,7 +105,7 @@ def main() -> None:
         tokens = torch.randint(32000, [int(size) for size in shape.split("x")]).cuda()
         seconds = [step(model, swap, optimizer, tokens) for _ in range(args.steps)]
         working = torch.cuda.max_memory_reserved() - weights
-        print(json.dumps({"seconds": seconds[-1], "working_bytes": working}))
+        print(json.dumps({"seconds": seconds[-1], "steps": seconds, "working_bytes": working}))
 
 
 if __name__ == "__main__":

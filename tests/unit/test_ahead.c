@@ -138,6 +138,26 @@ static void spilled_weights_are_spread_once(void **state)
     assert_false(spread_choose(weights, 0, 512 * MIB));
 }
 
+/* An output layer comes last, and is half as large as the ring. */
+static void a_large_weight_comes_home_whole(void **state)
+{
+    struct spread_weight weights[WEIGHTS];
+    uint64_t spilled = 0, chosen = 0;
+
+    (void)state;
+    for (int i = 0; i < WEIGHTS; i++) {
+        uint64_t bytes = i == WEIGHTS - 1 ? 250 * MIB : 32 * MIB;
+        bool spills = i % 3 == 0 || i == WEIGHTS - 1;
+        weights[i] = (struct spread_weight){.bytes = bytes, .spilled = spills ? bytes : 0};
+        spilled += weights[i].spilled;
+    }
+    assert_true(spread_choose(weights, WEIGHTS, 512 * MIB));
+    assert_false(weights[WEIGHTS - 1].should_spill);
+    for (int i = 0; i < WEIGHTS; i++)
+        chosen += weights[i].should_spill ? weights[i].bytes : 0;
+    assert_in_range(chosen, spilled, spilled + 32 * MIB);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -146,6 +166,7 @@ int main(void)
         cmocka_unit_test(a_pass_never_displaces_what_it_wants),
         cmocka_unit_test(the_least_wanted_copy_goes_but_its_work_stays),
         cmocka_unit_test(spilled_weights_are_spread_once),
+        cmocka_unit_test(a_large_weight_comes_home_whole),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

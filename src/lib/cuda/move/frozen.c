@@ -13,8 +13,11 @@
 enum { READS_TO_FREEZE = 4, READS_TO_REPAY = 32, MOST_STRIKES = 10 };
 /* An activation too may be read by several products, but soon after it was written. */
 enum { QUIET_READS = 16 };
-/* A job that never waits is stalled for sealing once a chunk has been read this much more. */
-enum { OVERDUE_FACTOR = 3 };
+/* Several steps of a large model. After that, a weight's memory may hold something else. */
+enum { LATELY_READS = 1 << 15 };
+/* A job that does not wait, such as one that is denoising an image, is stalled for sealing once a
+ * chunk has been read half as much again. */
+enum { OVERDUE_PERCENT = 150 };
 /* The GPU may be waiting for another rank. Beyond this it is taken to be waiting for the caller. */
 enum { LIFT_PATIENCE_MS = 300000 };
 
@@ -60,9 +63,9 @@ static bool lacks_seal(const struct chunk *chunk)
     return chunk->backing.tier == TIER_RAM && !chunk->seal.addr && frozen_could_seal(chunk);
 }
 
-bool frozen_note_read(CUdeviceptr addr, size_t bytes)
+enum frozen frozen_note_read(CUdeviceptr addr, size_t bytes)
 {
-    bool frozen = false;
+    bool frozen = false, lately = false;
     CUdeviceptr end = addr + bytes;
 
     heap_lock();
@@ -76,14 +79,18 @@ bool frozen_note_read(CUdeviceptr addr, size_t bytes)
             read_since_named(chunk) + smaller(smaller(addr, end) - from, chunk->backing.size);
         chunk->use.named_at = larger(chunk->use.named_at, unseen_at);
         frozen |= is_frozen(chunk);
+        if (is_frozen(chunk))
+            chunk->use.frozen_at = now;
+        lately |= chunk->use.frozen_at && now - chunk->use.frozen_at < LATELY_READS;
+        chunk->use.travels = seal_any() && frozen_could_seal(chunk);
         if (lacks_seal(chunk)) {
             due = true;
-            if (chunk->use.read_bytes >= OVERDUE_FACTOR * bytes_to_freeze(chunk))
+            if (chunk->use.read_bytes >= bytes_to_freeze(chunk) / 100 * OVERDUE_PERCENT)
                 overdue = true;
         }
     }
     heap_unlock();
-    return frozen;
+    return frozen ? FROZEN_NOW : lately ? FROZEN_LATELY : FROZEN_NOT;
 }
 
 struct frozen_piece frozen_piece(CUdeviceptr addr, size_t bytes)
@@ -124,6 +131,7 @@ static bool name_chunk(struct chunk *chunk, bool at_rest)
     }
     chunk->use.read_bytes = 0;
     chunk->use.named_at = now;
+    chunk->use.travels = false;
     return false;
 }
 

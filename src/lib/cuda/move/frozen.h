@@ -27,8 +27,9 @@ void frozen_before_unseen(void);
  * This one needs the heap lock. */
 void frozen_note_launch(const struct arguments *arguments);
 
-/* A product reads this range. Returns whether any chunk of it is frozen. */
-bool frozen_note_read(CUdeviceptr addr, size_t bytes);
+/* A product reads this range. Returns the most that holds for any chunk of it. */
+enum frozen { FROZEN_NOT, FROZEN_LATELY, FROZEN_NOW };
+enum frozen frozen_note_read(CUdeviceptr addr, size_t bytes);
 /* Under the heap lock. */
 bool frozen_could_seal(const struct chunk *chunk);
 

@@ -34,16 +34,6 @@ void heat_accessory(CUdeviceptr addr, size_t bytes)
     heap_unlock();
 }
 
-void heat_extra(CUdeviceptr addr, size_t bytes, unsigned crossings)
-{
-    CUdeviceptr end = addr + bytes, from = addr;
-
-    heap_lock();
-    for (struct chunk *chunk; (chunk = mapping_next_chunk(&addr, end)); from = addr)
-        draw(chunk, smaller(smaller(addr, end) - from, chunk->backing.size) * crossings);
-    heap_unlock();
-}
-
 void heat_launch(const struct launch *launch)
 {
     heap_lock();

@@ -15,9 +15,6 @@ void heat_range(CUdeviceptr addr, size_t bytes, unsigned crossings);
  * We cannot know how much, so it only draws its chunks to VRAM, and is not counted as traffic. */
 void heat_accessory(CUdeviceptr addr, size_t bytes);
 
-/* Draws a range to VRAM as that many more crossings would, but is not counted as traffic. */
-void heat_extra(CUdeviceptr addr, size_t bytes, unsigned crossings);
-
 /* In between, this thread's work is one product, whose operands the caller has reported exactly and
  * keeps in that array. Whatever else its launches name is an accessory. */
 void heat_begin_product(const struct address_range *operands, size_t count);

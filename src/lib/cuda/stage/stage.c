@@ -15,10 +15,6 @@
  * not known to be yet. The buffer then need not grow for it, which would spill as much again. */
 #define LARGE_INPUT (16 * MIB)
 
-/* An input that cannot be fetched ahead stalls the GPU while it crosses, so VRAM is worth more to
- * it than to a frozen weight. */
-enum { UNFROZEN_EXTRA_HEAT = 2 };
-
 enum direction { INWARD, OUTWARD };
 
 /* Null during a capture, whose graph would keep the buffer's address, and for a stream of another
@@ -100,13 +96,14 @@ static void use_ring(struct staging *staging)
             continue;
 
         extents[i] = (struct extent){input->footprint.start, input->footprint.bytes};
-        is_weight[i] = frozen_note_read(extents[i].start, extents[i].bytes);
-        if (is_weight[i] && input->spilled)
+        enum frozen frozen = frozen_note_read(extents[i].start, extents[i].bytes);
+        /* In each step a few weights are named by stale words in some kernel's arguments. If those
+         * dropped out of the sequence of weights, it would never repeat. */
+        is_weight[i] = frozen != FROZEN_NOT;
+        if (frozen == FROZEN_NOW && input->spilled)
             card_count_on_current(LEDGER_FROZEN_LINK_BYTES, input->spilled);
-        if (!is_weight[i] && seal_any())
-            heat_extra(extents[i].start, extents[i].bytes, UNFROZEN_EXTRA_HEAT);
-        wanted[i] =
-            input->spilled && (is_weight[i] || (input->staged && extents[i].bytes >= LARGE_INPUT));
+        wanted[i] = input->spilled &&
+                    (frozen == FROZEN_NOW || (input->staged && extents[i].bytes >= LARGE_INPUT));
     }
     if (heap_settings.policy < POLICY_OVERLAP ||
         !(is_weight[0] || is_weight[1] || wanted[0] || wanted[1]))
