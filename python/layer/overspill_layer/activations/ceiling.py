@@ -17,7 +17,7 @@ class Ceiling:
         self.capacity = capacity
         # For the gaps in PyTorch's cache, and for what is allocated between two looks at it.
         # It never shrinks: a byte that spills costs several times as much as one that travels.
-        self.slack = capacity // 8
+        self.slack = capacity // 16
         self.budget = Budget()
         self.calm = 0  # Periods since PyTorch's cache last had to be renewed.
         self.peaks = collections.deque([0], HISTORY)  # Of demand. The last is this period's.
