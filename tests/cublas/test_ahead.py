@@ -20,6 +20,7 @@ def job(layout, *events):
 
 
 @harness.simulator_only
+@harness.single_threaded
 class Ahead(support.StageTest):
     def check(self, layout, *events):
         """Each event met a sealed weight, and the results are those of the job alone."""

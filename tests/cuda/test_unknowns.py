@@ -11,7 +11,6 @@ from tests.cuda.support import (
     client,
     notices,
     sample,
-    single_threaded,
 )
 from tests.harness import simulator_only
 
@@ -71,7 +70,7 @@ def machine(switch):
 
 
 @simulator_only
-@single_threaded
+@harness.single_threaded
 class Switches(Scenario):
     def test_every_switch_in_the_manual_is_tried_here(self):
         manual = (harness.ROOT / "docs/simulator.md").read_text()
