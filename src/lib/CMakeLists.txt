@@ -22,8 +22,8 @@ set_target_properties(overspill_library PROPERTIES
 target_link_options(overspill_library PRIVATE -Wl,-Bsymbolic -Wl,-z,nodelete -Wl,--no-undefined
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/cuda/hooks/cublas/versions.map)
 # Only other programs call these, so the linker would otherwise leave them out.
-target_link_options(overspill_library PRIVATE LINKER:--undefined=overspill_stats
-  $<$<BOOL:${OVERSPILL_DEV}>:LINKER:--undefined=overspill_heap_check>)
+target_link_options(overspill_library PRIVATE -uoverspill_stats
+  $<$<BOOL:${OVERSPILL_DEV}>:-uoverspill_heap_check>)
 
 # The command looks for the PyTorch layer beside the library.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/lib)

@@ -72,12 +72,12 @@ def pip_install(python, *words, **how):
     must(sys.executable, "-m", "pip", "--python", python, "install", "--no-compile", *words, **how)
 
 
-def environment(name, *requirements):
+def environment(name, *requirements, **how):
     """The prefix of a new venv."""
     prefix = WORK / name
     venv.create(prefix, symlinks=True)
     if requirements:
-        pip_install(prefix / "bin/python", *requirements)
+        pip_install(prefix / "bin/python", *requirements, **how)
     return prefix
 
 

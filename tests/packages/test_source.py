@@ -8,6 +8,9 @@ from tests.harness import ROOT
 from tests.packages import support
 from tests.packages.support import NATIVE_FILES, WORK, environment, files_below, must, package
 
+# It halves the time. The wheel and the .deb are optimised.
+UNOPTIMISED = {"SKBUILD_CMAKE_BUILD_TYPE": "None"}
+
 
 class Pip(support.InstallTest):
     def test_folder_on_a_machine_that_lacks_one_package(self):
@@ -25,11 +28,11 @@ class Pip(support.InstallTest):
     def test_git(self):
         if not (ROOT / ".git").exists():
             self.skipTest("this is not a git checkout")
-        self.assert_works(environment("from-git", f"git+{ROOT.as_uri()}"))
+        self.assert_works(environment("from-git", f"git+{ROOT.as_uri()}", env=UNOPTIMISED))
 
     def test_sdist(self):
         self.assertEqual(package("sdist").name, f"overspill-{support.VERSION}.tar.gz")
-        self.assert_works(environment("from-sdist", package("sdist")))
+        self.assert_works(environment("from-sdist", package("sdist"), env=UNOPTIMISED))
 
 
 class System(support.InstallTest):

@@ -45,7 +45,7 @@ struct import {
 /* The other process answers at once, unless it is in the middle of a move or has hung. */
 enum { ANSWER_MS = 15000 };
 
-static const char magic[8] = "ovrspil1";
+static const char magic[8] = {'o', 'v', 'r', 's', 'p', 'i', 'l', '1'};
 static uint64_t own_server;
 static LIST_HEAD(, import) imports;
 
