@@ -30,7 +30,6 @@ OUT_OF_TIME = "out of time"
 
 simulator_only = unittest.skipIf(ON_CARD, "needs the simulator")
 unsanitized_only = unittest.skipIf(SANITIZER, "a sanitizer's runtime would be in the way")
-single_threaded = unittest.skipIf("libtsan" in SANITIZER, "has no threads for ThreadSanitizer")
 
 
 def environment(extra=None):

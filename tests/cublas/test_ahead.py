@@ -6,6 +6,7 @@ import sys
 
 from tests import harness
 from tests.cublas import support
+from tests.cuda.support import single_threaded
 
 # The smallest ring takes nearly all of it, so the weights spill.
 SMALL_CARD = ["--vram", "34M"]
@@ -20,7 +21,7 @@ def job(layout, *events):
 
 
 @harness.simulator_only
-@harness.single_threaded
+@single_threaded
 class Ahead(support.StageTest):
     def check(self, layout, *events):
         """Each event met a sealed weight, and the results are those of the job alone."""

@@ -19,6 +19,8 @@ ALLOCATORS = ("plain", "pitched", "ordered", "pool", "vmm")
 WAYS_TO_ALLOCATE = (*ALLOCATORS, "small", "whole", "capture")
 POLICIES = ("spill", "stage", "auto")
 
+single_threaded = unittest.skipIf("libtsan" in SANITIZER, "has no threads for ThreadSanitizer")
+
 
 def client(*words, way="linked", sparse=True, injected=False):
     """The command for a scenario. kit/loader.c lists the ways other than linking. With `injected`,

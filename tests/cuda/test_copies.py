@@ -2,8 +2,8 @@
 
 import itertools
 
-from tests.cuda.support import ALLOCATORS, Scenario, client, drivers, sample
-from tests.harness import simulator_only, single_threaded
+from tests.cuda.support import ALLOCATORS, Scenario, client, drivers, sample, single_threaded
+from tests.harness import simulator_only
 
 
 @single_threaded

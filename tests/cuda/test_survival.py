@@ -3,14 +3,14 @@
 import re
 
 from tests import harness
-from tests.cuda.support import Scenario, client, needs_migration, notices, sample
+from tests.cuda.support import Scenario, client, needs_migration, notices, sample, single_threaded
 from tests.harness import GIB, MIB, SANITIZER, simulator_only
 
 BIG_MACHINE = ("--ram", "256G")
 
 
 @simulator_only
-@harness.single_threaded
+@single_threaded
 class AFullCard(Scenario):
     def test_the_reserve_is_given_up_when_ram_is_short(self):
         sim = ("--driver", "12.4", "--ram", "8G", "--ram-available", "1200M")
@@ -73,7 +73,7 @@ class Neighbours(Scenario):
 
 
 @simulator_only
-@harness.single_threaded
+@single_threaded
 class AMechanismFails(Scenario):
     def our_calls(self, options, sim):
         """The driver calls that the job makes only under overspill."""
@@ -114,7 +114,7 @@ class AMechanismFails(Scenario):
 
 
 @simulator_only
-@harness.single_threaded
+@single_threaded
 class HostBackingRunsOut(Scenario):
     """A desktop that has been up for days has pinned memory to give, but few free 2 MiB blocks."""
 

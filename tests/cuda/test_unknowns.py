@@ -11,6 +11,7 @@ from tests.cuda.support import (
     client,
     notices,
     sample,
+    single_threaded,
 )
 from tests.harness import simulator_only
 
@@ -70,7 +71,7 @@ def machine(switch):
 
 
 @simulator_only
-@harness.single_threaded
+@single_threaded
 class Switches(Scenario):
     def test_every_switch_in_the_manual_is_tried_here(self):
         manual = (harness.ROOT / "docs/simulator.md").read_text()
