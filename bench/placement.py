@@ -26,6 +26,7 @@ class Run(NamedTuple):
     peak: int  # of a PyTorch job's tensors
     moved: int
     spilled: int  # at the peak
+    cost: float | None  # overspill's own estimate of the share of a step that is lost
 
 
 class Job(NamedTuple):
@@ -69,6 +70,7 @@ def run(job: Job, policy: str = "auto", vram: int | None = None, ram: int | None
         result.get("peak", 0),
         done.summary["migrated_bytes"],
         done.summary["peak_spilled_bytes"],
+        done.summary["spill_cost"],
     )
 
 

@@ -33,7 +33,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "survey": (ctypes.c_bool, ctypes.POINTER(Survey)),
     "room": (ctypes.c_bool, ctypes.POINTER(Room)),
     "note_prefetched": (None, ctypes.c_uint64),
-    "note_streamed": (None, ctypes.c_uint64),
+    "note_streamed": (None, ctypes.c_uint64, ctypes.c_uint64),
     "note_stood_aside": (None, ctypes.c_char_p),
 }
 
@@ -85,8 +85,8 @@ def note_prefetched(size: int) -> None:
     function("note_prefetched")(size)
 
 
-def note_streamed(size: int) -> None:
-    function("note_streamed")(size)
+def note_streamed(size: int, updated: int) -> None:
+    function("note_streamed")(size, updated)
 
 
 def note_stood_aside(reason: str) -> None:

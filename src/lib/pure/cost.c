@@ -11,10 +11,9 @@
 #define KERNEL_SHARE 0.62
 #define MOVE_SECONDS_PER_BYTE (2.8e-3 / (32 * MIB))
 
-/* Streamed state travels while the optimizer computes, which the job would have done anyway. In the
- * example jobs that takes as long as reading the job's memory 2.5 times at a GeForce's usual speed.
- */
-#define OPTIMIZER_SECONDS_PER_BYTE (2.5 / 450e9)
+/* Streamed state travels while the optimizer computes, which the job would have done anyway. That
+ * is taken to go at a GeForce's usual speed, in bytes a second. */
+#define VRAM_SPEED 450e9
 
 enum {
     SHORTEST_WINDOW = 4,
@@ -33,8 +32,7 @@ struct cost_span cost_span_of(double seconds, struct cost_bytes bytes, double li
 {
     double by_kernels = (double)excess(bytes.link, bytes.staged + 2 * bytes.streamed);
     /* Streamed state crosses in both directions at once, so its time counts once. */
-    double to_stream = (double)bytes.streamed / link_speed -
-                       (double)bytes.held * bytes.steps * OPTIMIZER_SECONDS_PER_BYTE;
+    double to_stream = (double)bytes.streamed / link_speed - (double)bytes.updated / VRAM_SPEED;
     double lost = (by_kernels / KERNEL_SHARE + (double)bytes.staged) / link_speed +
                   (double)bytes.moved * (1 / link_speed + MOVE_SECONDS_PER_BYTE) +
                   (to_stream > 0 ? to_stream : 0);

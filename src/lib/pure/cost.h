@@ -16,8 +16,7 @@ enum { COST_SPANS = 16 };
  * `streamed` twice. */
 struct cost_bytes {
     uint64_t link, staged, streamed, moved;
-    uint64_t held; /* by the job, in both tiers */
-    double steps;  /* of the streamed optimizer */
+    uint64_t updated; /* read and written in VRAM by the optimizer, while its state streamed */
 };
 
 struct cost_figure {

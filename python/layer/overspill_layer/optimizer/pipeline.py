@@ -19,6 +19,8 @@ from .. import placed
 from .batches import Batch
 
 SLOTS = 3
+# How often PyTorch's step reads or writes a tensor of a parameter's size.
+PASSES, FUSED_PASSES = 20, 7
 
 # Runs PyTorch's step on one group's parameters, which are the keys of their states.
 Update = Callable[["dict[str, Any]", "dict[Tensor, dict[str, Tensor]]"], None]
@@ -58,6 +60,14 @@ class Pipeline:
         self.main = torch.cuda.current_stream()
         self.inward, self.outward = streams
         self.failure: Exception | None = None
+
+    def vram_traffic(self) -> int:
+        """About as many bytes as the updates read and write."""
+        return sum(
+            placed.size_of(piece.parameter) * (FUSED_PASSES if batch.group["fused"] else PASSES)
+            for batch in self.batches
+            for piece in batch.slices
+        )
 
     def attempt(self, action: Callable[..., None], *arguments: int) -> bool:
         """After one failure of ours no more is attempted: moments are updated where they lie."""

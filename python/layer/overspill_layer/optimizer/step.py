@@ -91,7 +91,7 @@ def stream(optimizer: Any, original: Callable[..., Any]) -> bool:
             if pipeline.failure:
                 stand_aside(pipeline.failure)
             elif pipeline.far_size:
-                library.note_streamed(pipeline.far_size)
+                library.note_streamed(pipeline.far_size, pipeline.vram_traffic())
     return bool(pipelines)
 
 

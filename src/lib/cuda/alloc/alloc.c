@@ -258,10 +258,11 @@ static CUdeviceptr try_placing(struct placing placing, enum reach reach, size_t 
         struct allocation *allocation = allocate(sizeof *allocation);
         enum tier tier = mapping->block->chunks->backing.tier;
 
-        *allocation = (struct allocation){
-            .size = bytes, .card = card, .context = contexts_current(), .placed = true};
+        *allocation =
+            (struct allocation){.size = bytes, .card = card, .context = contexts_current()};
         own_whole(allocation, mapping);
         block_fix(mapping->block);
+        mapping->block->placed = true;
         card->placed[tier] += mapping->size;
         registry_add(allocation);
         if (tier == TIER_RAM)

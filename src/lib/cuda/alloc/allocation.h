@@ -15,7 +15,6 @@ struct allocation {
     uint64_t id;
     bool sync_memops;
     bool managed; /* the driver pages it by itself; we only keep count */
-    bool placed;  /* in one tier for good, by the PyTorch layer */
 
     /* Once the program has freed it; see deferred.h. */
     bool freed;

@@ -4,8 +4,10 @@
 
 #include <stdint.h>
 
-/* So many bytes of the current context's card came from RAM, were updated and went back. */
-__attribute__((visibility("default"))) void overspill_note_streamed(uint64_t bytes);
+/* So many bytes of the current context's card came from RAM, were updated and went back.
+ * Meanwhile the optimizer read and wrote `updated` bytes of VRAM. */
+__attribute__((visibility("default"))) void overspill_note_streamed(uint64_t bytes,
+                                                                    uint64_t updated);
 __attribute__((visibility("default"))) void overspill_note_prefetched(uint64_t bytes);
 
 /* `reason` completes "the optimizer's state was not streamed: ". The job's first is kept. */

@@ -10,7 +10,7 @@
 struct mark {
     CUevent event;
     uint64_t counters[LEDGER_COUNTERS];
-    uint64_t activations_fetched;
+    struct layer_work layer;
 };
 
 /* `marked` is 0 before the first mark, 1 while a span is open, and 2 while its end is awaited. */
@@ -19,7 +19,7 @@ static struct meter {
     uint64_t life; /* of the context that owns the events */
     struct mark marks[2];
     int marked;
-    uint64_t held, placed_in_ram, activations_fetched; /* at the last wait */
+    struct layer_work layer; /* at the last wait */
     struct cost_history history;
 } meters[MAX_CARDS];
 
@@ -33,7 +33,7 @@ static void put_mark(struct meter *meter, const struct card *card, const struct 
         return;
     for (int i = 0; i < LEDGER_COUNTERS; i++)
         mark->counters[i] = ledger_counted(card->ledger, i);
-    mark->activations_fetched = meter->activations_fetched;
+    mark->layer = meter->layer;
     meter->marked++;
 }
 
@@ -42,16 +42,14 @@ static void note_span(struct meter *meter, const struct card *card, double secon
 #define GROWTH(counter) excess(meter->marks[1].counters[counter], meter->marks[0].counters[counter])
     struct cost_bytes bytes = {GROWTH(LEDGER_LINK_TRAFFIC_BYTES), GROWTH(LEDGER_STAGED_BYTES),
                                GROWTH(LEDGER_STREAMED_BYTES), GROWTH(LEDGER_MIGRATED_BYTES),
-                               .held = meter->held};
-    /* Each step streams all that the PyTorch layer has placed in RAM. */
-    bytes.steps = (double)bytes.streamed / (double)larger(meter->placed_in_ram, 1);
+                               meter->marks[1].layer.updated - meter->marks[0].layer.updated};
     /* Weights that were fetched ahead cost no time, unless the link was the limit. The time that
      * the job would take without them is then not known. Nor do we see how long it waits for saved
      * activations. */
     if (card->can_seal)
         bytes.link = excess(bytes.link, GROWTH(LEDGER_FROZEN_LINK_BYTES));
     if ((double)GROWTH(LEDGER_PREFETCHED_BYTES) > BUSY_SHARE * seconds * card->link_speed ||
-        meter->marks[1].activations_fetched > meter->marks[0].activations_fetched) {
+        meter->marks[1].layer.activations_fetched > meter->marks[0].layer.activations_fetched) {
         ledger_note_cost(card->ledger, (struct cost){0, COST_UNKNOWN});
         return;
     }
@@ -111,17 +109,15 @@ void meter_at_wait(const struct card *card)
 
     assert_no_locks();
     heap_lock();
-    uint64_t demand = card_demand(card), placed_in_ram = card->placed[TIER_RAM],
-             activations_fetched = card->activations_fetched;
+    uint64_t demand = card_demand(card);
+    struct layer_work layer = card->layer;
     bool in_ram = card->bytes[TIER_RAM], measurable = card->link_speed > 0;
     heap_unlock();
     /* Before CUDA 12.4 we cannot read a kernel's arguments, and so miss most of the traffic. */
     if (!measurable || !cu.cuFuncGetParamInfo || atomic_flag_test_and_set(&meter->busy))
         return;
 
-    meter->held = demand;
-    meter->placed_in_ram = placed_in_ram;
-    meter->activations_fetched = activations_fetched;
+    meter->layer = layer;
     uint64_t earlier = meter->marks[meter->marked == 2].counters[LEDGER_TRAFFIC_BYTES];
     uint64_t traffic = excess(ledger_counted(card->ledger, LEDGER_TRAFFIC_BYTES), earlier);
     bool due = in_ram && (!meter->marked || cost_span_is_due(traffic, earlier, demand));

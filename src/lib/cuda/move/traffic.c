@@ -92,12 +92,14 @@ static void mark_buffer(CUdeviceptr addr, size_t least)
     placement_starts_mark(&first.chunk->heat.starts, first.chunk->backing.size, addr - first.start);
 }
 
+/* A kernel's pointer to what the PyTorch layer has placed is nearly always a stale word, left by
+ * one of the layer's copies. */
 static size_t buffer_length(CUdeviceptr addr, size_t most)
 {
     CUdeviceptr at = addr;
     struct spot spot;
 
-    while (at - addr < most && locate(at, &spot)) {
+    while (at - addr < most && locate(at, &spot) && !spot.mapping->block->placed) {
         const struct placement_starts *starts = &spot.chunk->heat.starts;
         size_t size = spot.chunk->backing.size;
         size_t stop = at == addr ? placement_starts_after(starts, size, at - spot.start)

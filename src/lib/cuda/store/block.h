@@ -32,6 +32,7 @@ struct block {
     CUmemAllocationProp prop;       /* as it would be made in VRAM */
     struct pinned *pinned;          /* if so, it is one chunk, in RAM */
     bool imported;                  /* another process owns and pays for it */
+    bool placed;                    /* in one tier for good, and used through copies if in RAM */
     bool ever_mapped;               /* if not, it holds nothing */
     unsigned references;            /* the program's handles to it */
     LIST_HEAD(, mapping) mappings;

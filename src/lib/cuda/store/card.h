@@ -46,7 +46,10 @@ struct card {
     LIST_HEAD(, block) blocks;
     LIST_HEAD(, block) imports; /* opened here through legacy IPC */
 
-    uint64_t activations_fetched; /* by the PyTorch layer, in bytes */
+    struct layer_work {
+        uint64_t activations_fetched;
+        uint64_t updated; /* what the optimizer read and wrote in VRAM while its state streamed */
+    } layer;              /* the PyTorch layer's so far, in bytes */
 
     /* See room.h. */
     bool overflowed;
