@@ -17,7 +17,7 @@ from tests.cuda.support import POLICIES, client
 STEPS = 1500
 # overspill gives up any wait of its own sooner than this, unless the driver is out of memory.
 STALL_SECONDS = 8
-SETUPS = [("13.0", policy) for policy in ("auto", *POLICIES, "auto")] + [
+SETUPS = [("13.0", policy) for policy in ("auto", *POLICIES, "overlap")] + [
     ("12.0", "auto"),
     ("12.4", "auto"),
 ]
