@@ -1,11 +1,10 @@
 """Saved activations that travel under --policy overlap, beside --policy auto.
 
-The jobs run at their reduced size. BENCH_FULL_SIZE=1 runs them at their true size.
+The jobs run at their true size: on a card that is small enough for a reduced one, the ring and
+PyTorch's smallest segments take too large a share.
 """
 
 from __future__ import annotations
-
-import os
 
 from bench.examples import SCRIPTS, has_torch
 from bench.placement import card_for, limit, pytorch, run
@@ -22,8 +21,7 @@ OVER_LIMIT = {"gpt_finetune": {200: 1.25}, "dreambooth": {200: 1.25}}
 
 
 def measure(name: str, percent: int, target: float) -> tuple[list[str], bool]:
-    size = [] if os.environ.get("BENCH_FULL_SIZE") == "1" else ["--small"]
-    job = pytorch(*name.split(), *size, steady_steps=SCRIPTS.get(name, 2))._replace(layer=True)
+    job = pytorch(*name.split(), steady_steps=SCRIPTS.get(name, 2))._replace(layer=True)
     fits = run(job)
     card = card_for(fits.peak, percent)
     least = limit(job, card)
