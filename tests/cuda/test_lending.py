@@ -91,6 +91,9 @@ class VramFollowsTheWork(Tenants):
 
         (lender,) = (each for each in self.top()["processes"] if each["pid"] == notebook.pid)
         self.assertGreaterEqual(lender["lent_bytes"], 512 * MIB)
+        _, listing, _ = self.command(self.card, harness.OVERSPILL, "top", "--once")
+        self.assertRegex(listing, r"SPILLED +LENT")
+        self.assertRegex(listing, rf"{notebook.pid}( +[\d.]+ [MG]iB){{3}}")
         self.do(training, "rest")
         self.comes_home(self.do(notebook, "work"))
         self.leave(notebook, training)
