@@ -51,7 +51,7 @@ class Full(unittest.TestCase):
         check = harness.BUILD / "lib/overspill-check"
         self.with_pytorch(f"'{check}' spill plain && echo '{outcome('aa', 15)}'")
         report = self.doctor(status=0, gpus="8G", sim=["--link-speed", "12"])
-        self.assertIn("12 passed, 0 failed and 0 were skipped. 0 of the questions", report)
+        self.assertIn("12 passed and 0 failed, with 0 skipped. 0 of the questions", report)
         numbers = re.findall(r"## Experiment (\d+)", report)
         self.assertEqual(numbers, ["1", "2", "3", "4", "7", "8", "9", "10"])
         for label, pattern in {

@@ -10,18 +10,19 @@ JOB = """
 """
 
 
+def script():
+    folder, commit = "examples/dreambooth", "58eb52c0803ea9af3abec60841c2a093bdf1f951"
+    return supplies.source("huggingface/diffusers", commit, folder) / folder / "train_dreambooth.py"
+
+
 class DreamBooth(Program):
     env = {"HF_HUB_OFFLINE": "1"}
 
     def train(self, *options):
-        folder = "examples/dreambooth"
-        commit = "58eb52c0803ea9af3abec60841c2a093bdf1f951"
-        script = supplies.source("huggingface/diffusers", commit, folder) / folder
-        script /= "train_dreambooth.py"
         python = supplies.python("vision", supplies.vision(), supplies.pytorch(), supplies.common())
         self.prepare(python, JOBS / "blank_sd15.py")
         self.assert_rescued(
-            python.with_name("accelerate"), "launch", script, *JOB.split(), *options
+            python.with_name("accelerate"), "launch", script(), *JOB.split(), *options
         )
         saved = self.folder / "out/unet/diffusion_pytorch_model.safetensors"
         self.assertGreater(saved.stat().st_size, 3 * GIB)

@@ -215,7 +215,7 @@ bool full_check(struct full *full, struct findings *findings)
     if (choose_card(findings)) {
         run_steps(full);
         text_add(verdict, sizeof verdict,
-                 "Of overspill's checks, %d passed, %d failed and %d were skipped. %d of the "
+                 "Of overspill's checks, %d passed and %d failed, with %d skipped. %d of the "
                  "questions to the driver stopped early.",
                  full->passed, full->failed + (findings->problem != PROBLEM_NONE), full->skipped,
                  full->stopped);
