@@ -10,6 +10,7 @@ is followed by a step; a number of plain steps; `keep=N` to go on with only the 
 import ctypes
 import random
 import struct
+import subprocess
 import sys
 import zlib
 from ctypes import byref, c_size_t, c_uint32, c_uint64, c_void_p
@@ -38,6 +39,10 @@ class Kernel(ctypes.Structure):
         ("user", c_void_p),
         ("ready", c_void_p),
     ]
+
+
+class IpcHandle(ctypes.Structure):
+    _fields_ = [("bytes", ctypes.c_ubyte * 64)]
 
 
 class Model:
@@ -196,6 +201,16 @@ class Model:
     def alias(self):
         self.fill(self.map(self.reserve(SIZE), self.handles[self.victim()]))
 
+    def share(self):
+        self.shared = IpcHandle()
+        self.gpu.call("cuIpcGetMemHandle", byref(self.shared), c_uint64(self.victim()))
+        self.write_from_afar()
+
+    def write_from_afar(self):
+        """Another process writes the shared weight, with no call in this one."""
+        words = ["afar", bytes(self.shared).hex(), str(ONE + self.rng.randrange(1 << 16))]
+        subprocess.run([sys.executable, "-m", __spec__.name, *words], check=True)
+
     def ask_access(self):
         flags, card = c_uint64(), struct.pack("2i", 1, 0)
         self.gpu.call("cuMemGetAccess", byref(flags), card, c_uint64(self.victim()))
@@ -230,6 +245,15 @@ class Model:
             self.happen(event)
 
 
+def fill_shared(handle, value):
+    gpu, address = g.Gpu(), c_uint64()
+    handle = IpcHandle.from_buffer_copy(bytes.fromhex(handle))
+    gpu.call("cuIpcOpenMemHandle_v2", byref(address), handle, 1)
+    gpu.call("cuMemsetD32_v2", address, int(value), c_size_t(SIZE // 4))
+    gpu.call("cuCtxSynchronize")
+    gpu.call("cuIpcCloseMemHandle", address)
+
+
 def main(layout, *events):
     model = Model(layout)
     for event in events:
@@ -245,4 +269,7 @@ def main(layout, *events):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    if sys.argv[1] == "afar":
+        fill_shared(*sys.argv[2:])
+    else:
+        main(*sys.argv[1:])

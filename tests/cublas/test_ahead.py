@@ -51,6 +51,12 @@ class Ahead(support.StageTest):
     def test_the_programs_own_mappings(self):
         self.check("mapped", "ask_access", "replace", "alias")
 
+    def test_a_weight_that_another_process_can_write_is_never_sealed_again(self):
+        command = job("separate", "keep=5", 1, "share", 2 * WARM_UP, "write_from_afar")
+        result = self.overspill(command, SMALL_CARD, "overlap")
+        self.assertEqual(result.stdout, self.alone(command).stdout)
+        self.assertIn("access changed by share", result.stderr)
+
     def run_loosely(self, command, *sim):
         options = ["--policy", "overlap", *SMALL_CARD]
         return harness.overspill(*command, options=options, gpus="2G", sim=sim, cwd=harness.ROOT)
