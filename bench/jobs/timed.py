@@ -13,7 +13,7 @@ import simcost
 import torch
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
-marks = []
+marks: list[torch.cuda.Event] = []
 
 
 def mark(*_: object) -> None:
