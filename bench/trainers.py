@@ -14,7 +14,8 @@ from tests import harness
 from tests.real import supplies, test_dreambooth
 from tests.real.programs import JOBS
 
-STEPS = SETTLING + 4
+# State that comes home too soon slows about five steps. A short run would be all of them, or none.
+STEPS = SETTLING + 31
 TARGETS = {125: 1.15, 150: 1.5}  # Over a big card's step, as for the example jobs.
 ENV = {"PYTHONPATH": str(harness.ROOT), "HF_HUB_OFFLINE": "1", "USE_HUB_KERNELS": "NO"}
 
